@@ -1,0 +1,1 @@
+"""Train an image classifier, see how much it overfits, and export it."""

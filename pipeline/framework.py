@@ -1,0 +1,48 @@
+"""Imports modules that load Keras or TensorFlow: set up for speed, and without their log noise."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+
+from fitgap.errors import FitgapError
+
+_ENVIRONMENT = {
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    "TF_ENABLE_ONEDNN_OPTS": "1",  # off by default on AMD processors, where it is faster too
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+}
+_PACKAGES = {"tensorflow": "tensorflow", "tensorflow_datasets": "tensorflow-datasets", "jax": "jax"}
+
+
+def quiet_import(name: str) -> ModuleType:
+    for variable, value in _ENVIRONMENT.items():
+        os.environ.setdefault(variable, value)
+    try:
+        with silenced():
+            module = importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if (package := _PACKAGES.get(str(error.name).partition(".")[0])) is None:
+            raise
+        raise FitgapError(f"This needs {package}. Install it: pip install {package}") from error
+    for logger in ("tensorflow", "absl", "jax"):
+        logging.getLogger(logger).setLevel(logging.ERROR)
+    return module
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Discard standard error: TensorFlow's C++ writes there before it reads its log level."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(original, 2)
+        os.close(original)

@@ -1,0 +1,35 @@
+"""Progress bars. They go to standard error, and only to a terminal or a notebook."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeRemainingColumn,
+)
+
+Advance = Callable[..., None]
+
+
+@contextmanager
+def progress_bar(title: str, total: int, done: int = 0) -> Iterator[Advance]:
+    """Yield `advance(steps=1, status="")`, which moves the bar."""
+    console = Console(stderr=True)
+    with Progress(
+        TextColumn(title, markup=False),
+        BarColumn(bar_width=24),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        speed_estimate_period=600,
+        disable=not (console.is_terminal or console.is_jupyter),
+    ) as progress:
+        task = progress.add_task("", total=total, completed=done)
+        yield lambda steps=1, status=None: progress.update(task, advance=steps, description=status)

@@ -1,0 +1,17 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from fitgap.framework import quiet_import
+
+quiet_import("keras")  # as the commands load it
+os.environ["COLUMNS"] = "120"
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    os.environ["FITGAP_CACHE"] = str(tmp_path_factory.mktemp("cache"))

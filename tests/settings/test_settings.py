@@ -1,0 +1,46 @@
+import re
+from dataclasses import fields
+
+import pytest
+
+from fitgap.errors import FitgapError
+from fitgap.files import read_json, write_json
+from fitgap.settings import TrainSettings
+from fitgap.settings.checks import option
+from support import ROOT
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"reg": ("l3",)}, "--reg must be one of l2, l1, dropout, max-norm, not 'l3'"),
+        ({"reg": "l2"}, "--reg must be a tuple"),
+        ({"dropout": (1.0,)}, "--dropout must be at least 0 and below 1"),
+        ({"zoom": -0.1}, "--zoom must be at least 0"),
+        ({"l2": (float("nan"),)}, "--l2 must be 0 or more"),
+        ({"epochs": 2.5}, "--epochs must be a whole number"),
+        ({"batch_size": None}, "--batch-size must be a whole number"),
+        ({"reg": ("l2",), "dropout": (0.5,)}, "add dropout to --reg"),
+        ({"shift": 0.1}, "add shift to --augment"),
+        ({"l2": (0.1,), "l2_lambda": (1,)}, "not both"),
+        ({"l2": (0.1, 0.2)}, "5 layers, not 2"),
+        ({"model": "logistic", "dropout": (0.2,)}, "no hidden layer"),
+        ({"initializer": "zeros"}, "only logistic"),
+        ({"widths": (8,)}, "at least 2"),
+    ],
+)
+def test_a_bad_setting_is_named(options, message):
+    with pytest.raises(FitgapError, match=re.escape(message)):
+        TrainSettings(**options)
+
+
+def test_settings_survive_a_round_trip(tmp_path):
+    settings = TrainSettings(data="é", out=tmp_path, reg=("l1",), l1=(0, 0, 0, 1e-3, 0), size=9)
+    write_json(tmp_path / "settings.json", settings)
+    assert read_json(tmp_path / "settings.json", TrainSettings) == settings
+
+
+def test_every_option_is_in_the_docs():
+    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    docs = docs.replace("--no-early-stop", "--early-stop")
+    assert [f.name for f in fields(TrainSettings) if option(f.name) not in docs] == []
