@@ -1,0 +1,70 @@
+"""audit.json: what is in the data, and what became of it."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitgap.data.collection import Collection
+from fitgap.data.decoding import Shape
+from fitgap.data.source import Skipped
+from fitgap.data.splits import Leak, Splits
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Attributes:
+    count: readable labelled images, duplicates included.
+    class_counts, splits: images of each class, in all and in each split that has any.
+    image_shape: what the images are cut to.
+    sizes: the smallest, the commonest and the largest of their own sizes.
+    label_conflicts: the label of each path, for groups of duplicates that disagree.
+    problem: why training would refuse this data, if it would.
+    """
+
+    data: str
+    count: int
+    classes: tuple[str, ...]
+    class_counts: list[int]
+    splits: dict[str, list[int]]
+    image_shape: Shape
+    sizes: dict[str, Shape]
+    skipped: list[Skipped]
+    duplicates: list[list[str]]
+    leaks: list[Leak]
+    label_conflicts: list[dict[str, str]]
+    notes: list[str]
+    problem: str | None
+
+
+def take_audit(collection: Collection, splits: Splits, problem: str | None = None) -> Audit:
+    paths, labels, classes = collection.paths, collection.labels, collection.classes
+
+    def by_class(chosen: np.ndarray) -> list[int]:
+        return np.bincount(chosen, minlength=len(classes)).tolist()
+
+    return Audit(
+        data=collection.name,
+        count=len(paths),
+        classes=classes,
+        class_counts=by_class(labels),
+        splits={role: by_class(labels[at]) for role, at in splits.by_role().items() if len(at)},
+        image_shape=(collection.images.shape[1], collection.images.shape[2]),
+        sizes=_notable_sizes(Counter(collection.sizes)),
+        skipped=collection.skipped,
+        duplicates=[[paths[image] for image in group] for group in collection.duplicates],
+        leaks=splits.leaks,
+        label_conflicts=[
+            {paths[image]: classes[labels[image]] for image in group}
+            for group in collection.label_conflicts
+        ],
+        notes=collection.notes + splits.notes,
+        problem=problem,
+    )
+
+
+def _notable_sizes(counts: Counter[Shape]) -> dict[str, Shape]:
+    if len(counts) < 2:
+        return {"all": next(iter(counts))} if counts else {}
+    by_area = sorted(counts, key=lambda size: size[0] * size[1])
+    return {"smallest": by_area[0], "commonest": counts.most_common()[0][0], "largest": by_area[-1]}

@@ -1,0 +1,129 @@
+"""A source, decoded and searched for duplicates: everything known before it is split."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitgap.data.decoding import Shape
+from fitgap.data.duplicates import connect, equal_pairs, find_duplicates, members
+from fitgap.data.source import Skipped
+from fitgap.data.sources import open_source
+from fitgap.data.store import Images, prepare
+from fitgap.errors import FitgapError, some
+from fitgap.settings import DataSettings
+
+MAX_BROKEN_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Collection:
+    """The readable images. Every sequence but `classes` has one item per image.
+
+    Attributes:
+        labels: indices into `classes`.
+        given_splits: the split that each image came in, or "".
+        digests: identify each image's content.
+        copies: equal for images that are duplicates of each other.
+        groups: equal for images that must stay together: duplicates, and the user's groups.
+    """
+
+    name: str
+    classes: tuple[str, ...]
+    paths: list[str]
+    labels: np.ndarray
+    images: Images
+    thumbnails: Images
+    sizes: list[Shape]
+    given_splits: list[str]
+    digests: list[str]
+    copies: np.ndarray
+    groups: np.ndarray
+    broken: list[Skipped]
+    unplaced: list[Skipped]
+    notes: list[str]
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        return sorted(self.broken + self.unplaced, key=lambda file: file.path)
+
+    @property
+    def duplicates(self) -> list[np.ndarray]:
+        return [group for group in members(self.copies) if len(group) > 1]
+
+    @property
+    def label_conflicts(self) -> list[np.ndarray]:
+        return [group for group in self.duplicates if len(set(self.labels[group])) > 1]
+
+    def check_trainable(self) -> None:
+        total = len(self.broken) + len(self.paths)
+        if len(self.broken) > MAX_BROKEN_SHARE * total:
+            examples = some((f"{file.path} ({file.reason})" for file in self.broken), limit=3)
+            raise FitgapError(
+                f"{len(self.broken):,} of the {total:,} files in {self.name} cannot be read, "
+                f"which is over {MAX_BROKEN_SHARE:.0%}: {examples}. audit.py lists them all."
+            )
+        if len(self.classes) < 2:
+            found = f"only one class, {self.classes[0]}" if self.classes else "no labelled images"
+            raise FitgapError(f"{self.name} has {found}. Training needs at least two classes.")
+
+
+def load_collection(settings: DataSettings) -> Collection:
+    with open_source(settings) as source:
+        prepared = prepare(source, settings.size)
+    entries = [source.entries[position] for position in prepared.positions]
+    names, spelling_notes = _merge_spellings([entry.label for entry in entries])
+    classes = _in_order(set(names), source.class_order)
+    if settings.positive is not None:
+        names, classes = _one_against_rest(names, classes, settings.positive)
+    number_of = {name: number for number, name in enumerate(classes)}
+
+    copies = find_duplicates(prepared, near=settings.duplicates == "near")
+    user_groups = [entry.group or position for position, entry in enumerate(entries)]
+    groups = connect(len(entries), equal_pairs(copies.tolist()), equal_pairs(user_groups))
+    return Collection(
+        name="the built-in sample" if settings.data is None else str(settings.data),
+        classes=classes,
+        paths=[entry.path for entry in entries],
+        labels=np.array([number_of[name] for name in names], np.int32),
+        images=prepared.images,
+        thumbnails=prepared.thumbnails,
+        sizes=prepared.sizes,
+        given_splits=[entry.split for entry in entries],
+        digests=prepared.digests,
+        copies=copies,
+        groups=groups,
+        broken=prepared.broken,
+        unplaced=source.skipped,
+        notes=source.notes + spelling_notes,
+    )
+
+
+def _merge_spellings(labels: list[str]) -> tuple[list[str], list[str]]:
+    """Cat and cat are one class, under its commonest spelling. A and a are letters, and two."""
+    spellings = defaultdict(list)
+    for label, _ in sorted(Counter(labels).items(), key=lambda pair: (-pair[1], pair[0])):
+        spellings[label.casefold() if len(label) > 1 else label].append(label)
+    usual = {label: found[0] for found in spellings.values() for label in found}
+    notes = [f"{some(found)} are read as one class." for found in spellings.values() if found[1:]]
+    return [usual[label] for label in labels], notes
+
+
+def _in_order(names: set[str], given_order: Sequence[str]) -> tuple[str, ...]:
+    if names <= set(given_order):
+        return tuple(name for name in dict.fromkeys(given_order) if name in names)
+    numeric = all(name.removeprefix("-").isdecimal() for name in names)
+    return tuple(sorted(sorted(names), key=int) if numeric else sorted(names))
+
+
+def _one_against_rest(
+    labels: list[str], classes: tuple[str, ...], wanted: str
+) -> tuple[list[str], tuple[str, ...]]:
+    matches = [name for name in classes if name.casefold() == wanted.casefold()]
+    if not matches:
+        raise FitgapError(f"--positive {wanted} is not a class. The classes: {some(classes, 20)}.")
+    positive = wanted if wanted in matches else matches[0]
+    rest = f"non-{positive}"
+    merged = [label if label == positive else rest for label in labels]
+    return merged, (rest, positive) if len(classes) > 1 else (positive,)

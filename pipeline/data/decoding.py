@@ -1,0 +1,108 @@
+"""One image, in whatever form it came, to upright RGB pixels of the size wanted."""
+
+import hashlib
+import io
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from fitgap.data.source import Raw
+
+pillow_heif.register_heif_opener()
+
+# Named, because some of Pillow's other readers start outside programs.
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "PPM", "HEIF", "AVIF", "JPEG2000")
+IMAGE_SUFFIXES = frozenset(
+    suffix for suffix, name in Image.registered_extensions().items() if name in (*FORMATS, "MPO")
+)
+THUMBNAIL_SIDE = 32
+
+Shape = tuple[int, int]
+
+
+class Decoded(NamedTuple):
+    """Attributes:
+    pixels: the centre of the image, as RGB bytes in the shape asked for.
+    thumbnail: all of the image squeezed into a small square, for finding duplicates.
+    size: the image's own height and width.
+    digest: identifies its content, whatever it is called.
+    """
+
+    pixels: bytes
+    thumbnail: bytes
+    size: Shape
+    digest: str
+
+
+def decode(raw: Raw, shape: Shape) -> Decoded | str:
+    """The decoded image, or the reason why there is none."""
+    try:
+        content = _content(raw)
+        image = _open(content)
+        full_width, full_height = image.size
+        # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
+        image.draft(None, (max(*shape, 2 * THUMBNAIL_SIDE),) * 2)
+        stored_size = image.size
+        ImageOps.exif_transpose(image, in_place=True)
+        size = (full_height, full_width) if image.size == stored_size else (full_width, full_height)
+        image = _to_rgb(image)
+        pixels = _shrink(image, shape, _centre_box(image, shape))
+        thumbnail = _shrink(image, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    except UnidentifiedImageError:
+        return "not an image"
+    except Exception as error:  # Pillow's readers raise many kinds on a damaged file
+        return getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return Decoded(pixels, thumbnail, size, hashlib.sha256(content).hexdigest()[:32])
+
+
+def stored_shape(raw: Raw) -> Shape | None:
+    """Height and width from the header alone, or None if it cannot be read."""
+    try:
+        with Image.open(raw, formats=FORMATS) if isinstance(raw, Path) else _open(raw) as image:
+            return image.height, image.width
+    except Exception:  # `decode` reports it
+        return None
+
+
+def _content(raw: Raw) -> bytes | np.ndarray:
+    if isinstance(raw, Exception):
+        raise raw
+    return raw.read_bytes() if isinstance(raw, Path) else raw
+
+
+def _open(raw: Raw) -> Image.Image:
+    content = _content(raw)
+    if isinstance(content, np.ndarray):
+        return Image.fromarray(content)
+    return Image.open(io.BytesIO(content), formats=FORMATS)
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        # Pillow would clip deep grey at 255 instead of scaling it.
+        deep = np.asarray(image)
+        white = 65535 if image.mode != "F" else 1 if deep.max() <= 1 else 255
+        deep = np.where(deep == image.info.get("transparency", np.nan), white, deep)
+        image = Image.fromarray((deep * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        backdrop = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(backdrop, image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _centre_box(image: Image.Image, shape: Shape) -> tuple[float, float, float, float]:
+    """The largest central part of `image` that has the proportions of `shape`."""
+    height, width = shape
+    scale = min(image.width / width, image.height / height)
+    left = max(0.0, (image.width - scale * width) / 2)
+    top = max(0.0, (image.height - scale * height) / 2)
+    return left, top, image.width - left, image.height - top
+
+
+def _shrink(
+    image: Image.Image, shape: Shape, box: tuple[float, float, float, float] | None = None
+) -> bytes:
+    return image.resize(shape[::-1], Image.Resampling.BILINEAR, box, reducing_gap=3).tobytes()

@@ -1,0 +1,88 @@
+"""What every kind of source comes down to: labelled entries, and a way to read them."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+# An image before decoding: a file, a file's bytes, uint8 pixels, or why it could not be read.
+Raw = Path | bytes | np.ndarray | Exception
+
+SPLIT_WORDS = {
+    "training": "train",
+    "train": "train",
+    "validation": "dev",
+    "validate": "dev",
+    "valid": "dev",
+    "val": "dev",
+    "dev": "dev",
+    "testing": "test",
+    "test": "test",
+}
+SPLIT_WORD = "|".join(SPLIT_WORDS)
+_SPLIT_NAME = re.compile(
+    rf"(?P<prefix>.+[_\- ])?(?P<word>{SPLIT_WORD})[_\- ]?(set|data|dataset|images|split|\d+)?"
+)
+
+
+class Entry(NamedTuple):
+    """One labelled image.
+
+    Attributes:
+        path: its name in results, unique within the source.
+        stamp: changes whenever its content may have.
+        split: the split that it came in, as the user spelt it. Empty if none.
+        group: entries that share one must stay together. Empty if none.
+    """
+
+    path: str
+    label: str
+    stamp: str
+    split: str = ""
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Source:
+    """Attributes:
+    identity: names the source's folder in the cache.
+    read: fetches the entries at some ascending positions. Only one thread calls it.
+    class_order: the source's own order of classes, if it has one.
+    """
+
+    identity: str
+    entries: list[Entry]
+    read: Callable[[Sequence[int]], Sequence[Raw]]
+    class_order: Sequence[str] = ()
+    skipped: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def split_role(name: str, allow_prefix: bool = True) -> str | None:
+    """ "train", "dev" or "test" for a split's name as people spell it (Val, seg_test, test1)."""
+    match = _SPLIT_NAME.fullmatch(name.strip().lower())
+    if match is None or (match["prefix"] and not allow_prefix):
+        return None
+    return SPLIT_WORDS[match["word"]]
+
+
+def file_stamp(path: Path) -> str:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return "unreadable"  # decoding will fail too, and say why
+    # ctime catches a replacement that kept the size and the modification time.
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+
+def unlabelled_note(count: int, where: str) -> str:
+    return f"{count:,} images in {where} have no label, and are not used."

@@ -1,0 +1,53 @@
+"""Readers for each thing that `--data` can name."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from fitgap.data.source import Source
+from fitgap.data.sources import arrays, containers, layout, sample, table
+from fitgap.errors import FitgapError
+from fitgap.framework import quiet_import
+from fitgap.settings import DataSettings
+from fitgap.settings.checks import option
+
+_TABLE_OPTIONS = ("image_root", "path_column", "label_column", "group_column")
+
+
+@contextmanager
+def open_source(settings: DataSettings) -> Iterator[Source]:
+    """The source that `settings.data` names. It can be read until the block ends."""
+    with ExitStack() as resources:
+        yield _open(settings, resources)
+
+
+def _open(settings: DataSettings, resources: ExitStack) -> Source:
+    name = settings.data
+    if name is None or Path(name).suffix.lower() not in table.SUFFIXES:
+        for unused in (field for field in _TABLE_OPTIONS if getattr(settings, field)):
+            raise FitgapError(f"{option(unused)} applies only when --data is a CSV or TSV file.")
+    if name is None:
+        return sample.draw_sample()
+    if str(name).startswith("tfds:"):
+        tfds = quiet_import("fitgap.data.sources.tfds")
+        return tfds.open_tfds(name.removeprefix("tfds:"), resources)
+
+    path = Path(name).expanduser()
+    if not name or not path.exists():
+        raise FitgapError(f"--data {name} does not exist.")
+    if path.is_dir():
+        files = containers.list_folder(path)
+        array_files = arrays.files_in(path)
+        if array_files and not layout.has_image_folders(files):
+            return arrays.open_arrays(array_files, settings, resources)
+        return layout.label_files(path, files)
+    if path.suffix.lower() in arrays.SUFFIXES:
+        return arrays.open_arrays(arrays.with_siblings(path), settings, resources)
+    if path.suffix.lower() in table.SUFFIXES:
+        return table.open_table(path, settings)
+    if path.name.lower().endswith(containers.ARCHIVE_SUFFIXES):
+        return layout.label_files(path, containers.list_archive(path, resources))
+    raise FitgapError(
+        f"--data {name} is not a kind that fitgap reads. "
+        "Give a folder, a zip, a tar, a CSV, an .h5, an .npz or tfds:NAME."
+    )

@@ -1,0 +1,115 @@
+"""What the numbers in an array mean: its axes, its range of brightness, its labels."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fitgap.errors import FitgapError
+
+_CHANNEL_COUNTS = (1, 3, 4)
+_VALUES_PER_PASS = 2**24
+
+
+def is_channels_first(name: str, array: Any, chosen: str | None) -> bool:
+    """Check that `array` is a stack of images, and say where its colour axis is."""
+    shape = array.shape
+    if array.dtype.kind not in "biuf" or len(shape) not in (3, 4) or 0 in shape[1:]:
+        raise FitgapError(
+            f"{name} is {array.dtype} of shape {shape}. Images must be numbers of shape "
+            "[n, height, width], [n, height, width, channels] or [n, channels, height, width]."
+        )
+    if len(shape) == 3:
+        return False
+    axes = {"first": shape[1], "last": shape[3]}
+    possible = [end for end in axes if axes[end] in _CHANNEL_COUNTS and chosen in (None, end)]
+    if not possible:
+        where = f"its {chosen}" if chosen else "its first or last"
+        raise FitgapError(f"{name} has shape {shape}: {where} image axis must be 1, 3 or 4 long.")
+    if len(possible) > 1:
+        raise FitgapError(
+            f"{name} has shape {shape}, so either end of an image could be its colour axis. "
+            "Say which with --channels first or --channels last."
+        )
+    return possible == ["first"]
+
+
+def pixel_range(arrays: Mapping[str, Any]) -> tuple[float, float]:
+    """The values of black and white, which all of `arrays` must share."""
+    ranges = {name: _own_range(name, array) for name, array in arrays.items() if len(array)}
+    if len(set(ranges.values())) > 1:
+        found = ", ".join(f"{name} is {low} to {high}" for name, (low, high) in ranges.items())
+        raise FitgapError(f"The arrays are scaled differently: {found}. Save them on one scale.")
+    return next(iter(ranges.values()))
+
+
+def _own_range(name: str, array: Any) -> tuple[float, float]:
+    if array.dtype == np.uint8:
+        return 0, 255
+    step = max(1, _VALUES_PER_PASS * len(array) // array.size)
+    blocks = (array[start : start + step] for start in range(0, len(array), step))
+    ends = np.array([(block.min(), block.max()) for block in blocks], float)
+    low, high = ends.min(), ends.max()
+    if not np.isfinite(ends).all():
+        raise FitgapError(f"{name} holds NaN or infinite pixels.")
+    # A range is believed only when the data fills a fair part of it.
+    for black, white, brightest in ((0, 1, 0), (0, 255, 32), (0, 65535, 16384), (-1, 1, 0.5)):
+        slack = 0.01 * (white - black)
+        if black - slack <= low and brightest <= high <= white + slack:
+            return black, white
+    raise FitgapError(
+        f"{name} runs from {low:g} to {high:g}, which is no usual range of brightness. "
+        f"Give the values of black and white, for example --pixel-range={low:g},{high:g}"
+    )
+
+
+def to_uint8(images: np.ndarray, channels_first: bool, ends: Sequence[float]) -> np.ndarray:
+    """`[n, h, w]` if grey, else `[n, h, w, 3 or 4]`."""
+    if channels_first:
+        images = np.moveaxis(images, 1, -1)
+    if images.ndim == 4 and images.shape[-1] == 1:
+        images = images[..., 0]
+    black, white = ends
+    if images.dtype != np.uint8 or (black, white) != (0, 255):
+        scaled = (images.astype(np.float32) - black) * (255 / (white - black))
+        if np.isnan(scaled).any():
+            raise FitgapError("The images hold NaN pixels.")
+        images = scaled.round().clip(0, 255)
+    return np.ascontiguousarray(images, np.uint8)
+
+
+def as_text(array: Any) -> list[str]:
+    values = np.ravel(array[()]).tolist()
+    return [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values]
+
+
+def read_labels(name: str, array: Any, count: int, class_names: Sequence[str]) -> list[str]:
+    """One class name per image, from names, numbers or one-hot rows."""
+    labels = np.asarray(array[()])
+    if labels.ndim == 2 and labels.shape[0] == count and labels.shape[1] > 1:
+        if labels.dtype.kind not in "biuf" or not _is_one_hot(labels):
+            raise FitgapError(f"{name} is not one-hot: each image needs exactly one class.")
+        labels = labels.argmax(axis=1)
+    if labels.size != count or labels.squeeze().ndim > 1:
+        raise FitgapError(
+            f"The labels do not match the images: {name} has shape {labels.shape}, "
+            f"and there are {count:,} images."
+        )
+    if labels.dtype.kind not in "biuf":
+        return as_text(labels)
+    numbers = labels.ravel().astype(float)
+    if (odd := numbers[~np.isfinite(numbers) | (numbers != numbers.round())]).size:
+        raise FitgapError(f"{name} holds {odd[0]:g}. Labels must be whole numbers or names.")
+    texts = [str(int(number)) for number in numbers]
+    if not class_names or set(texts) <= set(class_names):
+        return texts
+    if (odd := numbers[(numbers < 0) | (numbers >= len(class_names))]).size:
+        raise FitgapError(
+            f"{name} holds the label {odd[0]:g}, but its {len(class_names)} class names "
+            f"are numbered 0 to {len(class_names) - 1}."
+        )
+    return [class_names[int(number)] for number in numbers]
+
+
+def _is_one_hot(rows: np.ndarray) -> bool:
+    return bool(np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all())

@@ -1,0 +1,160 @@
+"""Finds the images, labels and class names in `.npz` and `.h5` files."""
+
+import re
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import cache, partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from fitgap.data.cache import cache_folder
+from fitgap.data.source import SPLIT_WORD, SPLIT_WORDS, Entry, Source, file_stamp, unlabelled_note
+from fitgap.data.sources import array_values
+from fitgap.data.sources.containers import check_limits, is_junk
+from fitgap.errors import FitgapError, some
+from fitgap.settings import DataSettings
+
+SUFFIXES = (".npz", ".h5", ".hdf5")
+
+_KEY_ROLES = {
+    **dict.fromkeys(["x", "xs", "image", "images", "img", "imgs", "data", "arr0"], "images"),
+    **dict.fromkeys(["y", "ys", "label", "labels", "target", "targets", "arr1"], "labels"),
+    **dict.fromkeys(["classes", "listclasses", "classnames", "labelnames", "targetnames"], "names"),
+}
+_SPLIT_IN_KEY = re.compile(SPLIT_WORD)
+_SPLIT_IN_FILE_NAME = re.compile(rf"(?<![a-z])({SPLIT_WORD})(?![a-z])")
+
+
+class _Stack(NamedTuple):
+    """One array of images."""
+
+    name: str
+    array: Any
+    channels_first: bool
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(
+        path for path in folder.iterdir() if path.suffix in SUFFIXES and not is_junk(path.name)
+    )
+
+
+def with_siblings(path: Path) -> list[Path]:
+    """`path`, and the files named like it but for the split: train_x.h5 brings test_x.h5."""
+
+    def pattern(file: Path) -> str:
+        return _SPLIT_IN_FILE_NAME.sub("*", file.name.lower())
+
+    return sorted({path, *(f for f in files_in(path.parent) if pattern(f) == pattern(path))})
+
+
+def open_arrays(paths: list[Path], settings: DataSettings, resources: ExitStack) -> Source:
+    found = {path: _sort_arrays(path, resources) for path in paths}
+    splits = [split for arrays in found.values() for split, role in arrays if role == "images"]
+    if len(splits) > len(set(splits)):
+        raise FitgapError(f"Several files hold the same split: {some(paths)}. Give one as --data.")
+    names = _class_names(found)
+
+    stacks: list[_Stack] = []
+    entries: list[Entry] = []
+    origins: list[tuple[int, int]] = []
+    notes = []
+    for path, arrays in found.items():
+        stamp = f"{file_stamp(path)}-{settings.channels}-{settings.pixel_range}"
+        for (split, role), (key, array) in arrays.items():
+            if role != "images":
+                continue
+            name = f"{path.name}:{key}"
+            channels_first = array_values.is_channels_first(name, array, settings.channels)
+            if (split, "labels") not in arrays:
+                if SPLIT_WORDS.get(split, "train") == "train":
+                    raise FitgapError(f"{name} has no array of labels beside it, such as y.")
+                notes.append(unlabelled_note(len(array), name))
+                continue
+            label_key, values = arrays[split, "labels"]
+            labels = array_values.read_labels(f"{path.name}:{label_key}", values, len(array), names)
+            entries += [Entry(f"{name}[{i}]", text, stamp, split) for i, text in enumerate(labels)]
+            origins += [(len(stacks), row) for row in range(len(array))]
+            stacks.append(_Stack(name, array, channels_first))
+
+    @cache
+    def pixel_range() -> tuple[float, ...]:
+        return settings.pixel_range or array_values.pixel_range({s.name: s.array for s in stacks})
+
+    def read(positions: Sequence[int]) -> list[np.ndarray]:
+        images: list[np.ndarray] = []
+        for stack, located in groupby((origins[p] for p in positions), key=lambda pair: pair[0]):
+            _, array, channels_first = stacks[stack]
+            rows = array[[row for _, row in located]]
+            images.extend(array_values.to_uint8(rows, channels_first, pixel_range()))
+        return images
+
+    identity = " ".join(str(path.resolve()) for path in paths)
+    return Source(identity, entries, read, class_order=names, notes=notes)
+
+
+def _class_names(found: dict[Path, dict[tuple[str, str], tuple[str, Any]]]) -> tuple[str, ...]:
+    lists = {
+        tuple(array_values.as_text(array))
+        for arrays in found.values()
+        for (_, role), (_, array) in arrays.items()
+        if role == "names"
+    }
+    if len(lists) > 1:
+        raise FitgapError(f"The lists of class names in {some(found)} differ.")
+    return lists.pop() if lists else ()
+
+
+def _sort_arrays(path: Path, resources: ExitStack) -> dict[tuple[str, str], tuple[str, Any]]:
+    """The file's key and array for each (split, role)."""
+    in_name = _SPLIT_IN_FILE_NAME.findall(path.stem.lower())
+    file_split = in_name[0] if len(in_name) == 1 else ""
+    arrays = {}
+    try:
+        loaders = (_npz_loaders if path.suffix.lower() == ".npz" else _h5_loaders)(path, resources)
+        for key, load in loaders.items():
+            in_key = _SPLIT_IN_KEY.search(key.lower())
+            rest = re.sub(r"[\W_]|set|orig", "", _SPLIT_IN_KEY.sub("", key.lower()))
+            if role := _KEY_ROLES.get(rest):
+                arrays[in_key[0] if in_key else file_split, role] = key, load()
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError) as error:
+        raise FitgapError(f"Cannot read {path}: {error}") from error
+    if not any(role == "images" for _, role in arrays):
+        raise FitgapError(
+            f"{path} has no array of images under a usual name (x, images, x_train, ...). "
+            f"It holds: {some(loaders) or 'nothing'}."
+        )
+    return arrays
+
+
+def _h5_loaders(path: Path, resources: ExitStack) -> dict[str, Callable[[], Any]]:
+    file = resources.enter_context(h5py.File(path, "r"))
+    keys: list[str] = []
+    file.visit(keys.append)
+    return {key: partial(file.get, key) for key in keys if isinstance(file[key], h5py.Dataset)}
+
+
+def _npz_loaders(path: Path, resources: ExitStack) -> dict[str, Callable[[], Any]]:
+    archive = resources.enter_context(zipfile.ZipFile(path))
+    members = archive.infolist()
+    check_limits(path, len(members), sum(member.file_size for member in members))
+    scratch = resources.enter_context(tempfile.TemporaryDirectory(dir=cache_folder()))
+
+    def load(member: zipfile.ZipInfo) -> np.ndarray:
+        # Mapped from a scratch copy, so that an array larger than memory can be read.
+        try:
+            return np.load(archive.extract(member, scratch), mmap_mode="r", allow_pickle=False)
+        except ValueError as error:
+            raise ValueError(
+                f"{member.filename} is not a plain array ({error}) fitgap never unpickles: "
+                "save text with .astype(str), and images as one array of one size."
+            ) from error
+
+    return {member.filename.removesuffix(".npy"): partial(load, member) for member in members}

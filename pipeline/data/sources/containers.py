@@ -1,0 +1,128 @@
+"""Lists the files in a folder, a zip or a tar. Archives are read in place, never extracted."""
+
+import os
+import tarfile
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import charset_normalizer
+
+from fitgap.data.source import Raw, file_stamp
+from fitgap.errors import FitgapError
+
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+MAX_ENTRIES = 1_000_000
+MAX_ARCHIVE_BYTES = 500 * 10**9
+MAX_MEMBER_BYTES = 10**9
+
+_JUNK = {
+    "__macosx",
+    "__pycache__",
+    "@eadir",
+    "$recycle.bin",
+    "system volume information",
+    "lost+found",
+    "thumbs.db",
+    "ehthumbs.db",
+    "desktop.ini",
+    "icon\r",
+}
+_RESULT_FILES = {"settings.json", "audit.json", "splits.csv"}
+_ZIP_NAME_IS_UTF8 = 0x800
+
+
+class File(NamedTuple):
+    parts: tuple[str, ...]
+    stamp: str
+    read: Callable[[], Raw]
+
+
+def is_junk(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _JUNK
+
+
+def split_path(name: str) -> tuple[str, ...]:
+    """The parts of a path, spelt the same whichever system wrote it."""
+    printable = name.encode("utf-8", "backslashreplace").decode()
+    parts = unicodedata.normalize("NFC", printable).replace("\\", "/").split("/")
+    return tuple(part for part in parts if part not in ("", "."))
+
+
+def list_folder(root: Path) -> list[File]:
+    return [
+        File(split_path(name), file_stamp(root / name), partial(root.joinpath, name))
+        for name in _walk(root, "", frozenset())
+    ]
+
+
+def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[str]:
+    real = folder.resolve()
+    if real in ancestors:  # a link back up the tree
+        return
+    with os.scandir(folder) as found:
+        children = sorted((c for c in found if not is_junk(c.name)), key=lambda c: c.name)
+    if prefix and {child.name for child in children} >= _RESULT_FILES:
+        return  # fitgap's own results, whose figures are no class
+    for child in children:
+        if child.is_dir():
+            yield from _walk(folder / child.name, f"{prefix}{child.name}/", ancestors | {real})
+        elif child.is_file() or child.is_symlink():
+            yield prefix + child.name
+
+
+def list_archive(path: Path, resources: ExitStack) -> list[File]:
+    """The files in the order that they are stored, which a compressed tar must be read in."""
+    lister = _list_zip if path.suffix.lower() == ".zip" else _list_tar
+    try:
+        return [file for file in lister(path, resources) if not any(map(is_junk, file.parts))]
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
+        cause = str(error).splitlines()[0].rstrip(":")
+        raise FitgapError(f"{path} is damaged or incomplete: {cause}.") from error
+
+
+def check_limits(path: Path, entries: int, total_bytes: int, member_bytes: int = 0) -> None:
+    for found, limit, what in (
+        (entries, MAX_ENTRIES, "entries"),
+        (total_bytes, MAX_ARCHIVE_BYTES, "bytes once unpacked"),
+        (member_bytes, MAX_MEMBER_BYTES, "bytes in one file"),
+    ):
+        if found > limit:
+            raise FitgapError(f"{path} is past the limit for an archive: {limit:,} {what}.")
+
+
+def _list_zip(path: Path, resources: ExitStack) -> Iterator[File]:
+    archive = resources.enter_context(zipfile.ZipFile(path))
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    sizes = [member.file_size for member in members]
+    check_limits(path, len(members), sum(sizes), max(sizes, default=0))
+    # macOS writes UTF-8 names without saying so, and zipfile then reads them as cp437.
+    unmarked = [m for m in members if not m.flag_bits & _ZIP_NAME_IS_UTF8]
+    names = "\n".join(m.filename for m in unmarked if not m.filename.isascii()).encode("cp437")
+    guess = charset_normalizer.from_bytes(names, cp_isolation=["utf_8", "cp437"], threshold=1)
+    encoding = getattr(guess.best(), "encoding", "cp437")
+    for member in unmarked:
+        member.filename = member.filename.encode("cp437").decode(encoding)
+    for member in members:
+        stamp = f"{member.file_size}-{member.CRC}"
+        yield File(split_path(member.filename), stamp, partial(archive.read, member))
+
+
+def _list_tar(path: Path, resources: ExitStack) -> Iterator[File]:
+    archive = resources.enter_context(tarfile.open(path))  # noqa: SIM115
+
+    def read(member: tarfile.TarInfo) -> bytes:
+        return archive.extractfile(member).read()  # type: ignore[union-attr]
+
+    total_bytes = 0
+    for count, member in enumerate(archive, start=1):
+        total_bytes += member.size
+        check_limits(path, count, total_bytes, member.size)
+        if member.isfile() or member.islnk():
+            stamp = f"{member.size}-{zlib.crc32(read(member))}"
+            yield File(split_path(member.name), stamp, partial(read, member))

@@ -1,0 +1,139 @@
+"""Works out each file's class and split from where it sits, or from its name."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fitgap.data.decoding import IMAGE_SUFFIXES
+from fitgap.data.source import Entry, Raw, Skipped, Source, split_role, unlabelled_note
+from fitgap.data.sources.containers import File
+from fitgap.errors import FitgapError
+
+# What is left of each file's path, by the file's position in the listing.
+Tree = dict[int, tuple[str, ...]]
+
+_SIDECARS = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".xmp", ".aae", ".yaml", ".mat", ".py"}
+_NAME_BEFORE_NUMBER = re.compile(r"(\D*?[^\W\d_])[\s._\-(]*\d")
+_CAMERA_PREFIXES = {"img", "dsc", "dscn", "dscf", "pxl", "image", "photo", "screenshot"}
+
+
+def has_image_folders(files: Iterable[File]) -> bool:
+    return any(len(file.parts) > 1 and _suffix(file) in IMAGE_SUFFIXES for file in files)
+
+
+def label_files(origin: Path, files: list[File]) -> Source:
+    """Turn the files of a folder or archive into a source."""
+    images = _image_files(files)
+    if not images:
+        raise FitgapError(f"{origin} holds no images.")
+    splits = _by_split(_unwrap({position: file.parts for position, file in enumerate(images)}))
+    training = {name for name in splits if not name or split_role(name) == "train"}
+    labels = {p: label for name in training for p, label in _labels(splits[name]).items()}
+    classes = {label.casefold() for label in labels.values()}
+    if not classes:
+        raise FitgapError(
+            f"Found no classes in {origin}. It needs at least two class folders, or file names "
+            "like cat.0.jpg. If the labels are in a CSV file, give that as --data."
+        )
+
+    found: dict[int, Entry] = {}
+    skipped, notes = [], []
+    for name, tree in splits.items():
+        labelled = labels if name in training else _held_out_labels(tree, classes)
+        if labelled.keys().isdisjoint(tree):
+            notes.append(unlabelled_note(len(tree), name or "the top folder"))
+            continue
+        for position in tree.keys() & labelled.keys():
+            file = images[position]
+            found[position] = Entry("/".join(file.parts), labelled[position], file.stamp, name)
+        for position in tree.keys() - labelled.keys():
+            skipped.append(Skipped("/".join(images[position].parts), "it is in no class"))
+    readers = [images[position].read for position in sorted(found)]
+
+    def read(positions: Sequence[int]) -> list[Raw]:
+        raws: list[Raw] = []
+        for position in positions:
+            try:
+                raws.append(readers[position]())
+            except Exception as error:  # a bad checksum, a password, an unknown compression
+                raws.append(error)
+        return raws
+
+    entries = [found[position] for position in sorted(found)]
+    return Source(str(origin.resolve()), entries, read, skipped=skipped, notes=notes)
+
+
+def _suffix(file: File) -> str:
+    return os.path.splitext(file.parts[-1])[1].lower()  # noqa: PTH122 (ten times quicker)
+
+
+def _image_files(files: list[File]) -> list[File]:
+    """Files named as images, and their neighbours that may be images under another name."""
+    folders = {file.parts[:-1] for file in files if _suffix(file) in IMAGE_SUFFIXES}
+    by_path = {file.parts: file for file in files}  # a name stored twice: the last one counts
+    return [
+        file
+        for file in by_path.values()
+        if _suffix(file) not in _SIDECARS and (file.parts[:-1] in folders or not folders)
+    ]
+
+
+def _folders(tree: Tree) -> Counter[str]:
+    return Counter(parts[0] for parts in tree.values() if len(parts) > 1)
+
+
+def _unwrap(tree: Tree, keep: set[str] | frozenset[str] = frozenset()) -> Tree:
+    """Drop folders that only wrap everything else. A stray file beside one does not count."""
+    while len(folders := _folders(tree)) == 1:
+        ((name, count),) = folders.items()
+        if count <= len(tree) / 2 or name.casefold() in keep:
+            break
+        if count < len(tree) and split_role(name) in ("dev", "test"):
+            break
+        tree = {position: parts[1:] or parts for position, parts in tree.items()}
+    return tree
+
+
+def _by_split(tree: Tree) -> dict[str, Tree]:
+    """Each split's files. Those in no split are under the empty name."""
+    nested = {parts[:2] for parts in tree.values() if len(parts) > 2}
+    if nested and all(split_role(inner) and not split_role(outer) for outer, inner in nested):
+        # cat/train/1.jpg means train/cat/1.jpg
+        tree = {p: (v[1], v[0], *v[2:]) if len(v) > 2 else v for p, v in tree.items()}
+
+    folders = set(_folders(tree))
+    has_subfolders = {parts[0] for parts in tree.values() if len(parts) > 2}
+    names = {name for name in folders if split_role(name, allow_prefix=name in has_subfolders)}
+    if any(split_role(name) == "train" for name in names & has_subfolders):
+        names = folders  # beside a real train folder, nothing is a class
+    elif others := folders - names:
+        # Beside other classes "train" is a vehicle, and beside just one "test" is a class too.
+        flat = names - has_subfolders
+        names -= {name for name in flat if split_role(name) == "train" or len(others) == 1}
+
+    splits: dict[str, Tree] = defaultdict(dict)
+    for position, parts in tree.items():
+        if len(parts) > 1 and parts[0] in names:
+            splits[parts[0]][position] = parts[1:]
+        else:
+            splits[""][position] = parts
+    return splits
+
+
+def _labels(tree: Tree, known: set[str] | frozenset[str] = frozenset()) -> dict[int, str]:
+    """The class of each file that has one: its folder, or else the start of its name."""
+    tree = _unwrap(tree, keep=known)
+    if _folders(tree):
+        return {position: parts[0] for position, parts in tree.items() if len(parts) > 1}
+    matches = {position: _NAME_BEFORE_NUMBER.match(name) for position, (name,) in tree.items()}
+    named = {p: m[1] for p, m in matches.items() if m and m[1].lower() not in _CAMERA_PREFIXES}
+    return named if len(named) > len(tree) / 2 else {}
+
+
+def _held_out_labels(tree: Tree, classes: set[str]) -> dict[int, str]:
+    labels = _labels(tree, known=classes)
+    in_class_folders = len(_folders(_unwrap(tree))) > 1
+    recognised = any(label.casefold() in classes for label in labels.values())
+    return labels if recognised or in_class_folders else {}

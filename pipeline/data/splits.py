@@ -1,0 +1,161 @@
+"""Train, dev and test: the user's own where given, carved where not, and never leaking."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from fitgap.data.collection import Collection
+from fitgap.data.source import split_role
+from fitgap.data.sources.table import read_rows
+from fitgap.data.stratify import carve, joined, shuffled_groups
+from fitgap.errors import FitgapError, some
+from fitgap.files import write_csv
+from fitgap.settings import DataSettings
+
+ROLES = ("train", "dev", "test")
+_UNUSED = ""
+
+
+@dataclass(frozen=True)
+class Leak:
+    """An image that left its split, because a copy or group-mate is in a more held-out one."""
+
+    path: str
+    split: str
+    matches: str
+    matches_split: str
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Positions of the images in each split."""
+
+    train: np.ndarray
+    dev: np.ndarray
+    test: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    leaks: list[Leak] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def by_role(self) -> dict[str, np.ndarray]:
+        return {"train": self.train, "dev": self.dev, "test": self.test}
+
+
+def make_splits(collection: Collection, settings: DataSettings) -> Splits:
+    if settings.splits is None:
+        roles, notes = _given_roles(collection, settings.test_split)
+    else:
+        roles, notes = _saved_roles(collection, Path(settings.splits))
+    leaks = _remove_leaks(collection, roles)
+
+    if settings.test_fraction and "test" in roles:
+        raise FitgapError("--test-fraction has no effect: the data has its own test split.")
+    dev_fraction = settings.dev_fraction
+    if "dev" in roles and dev_fraction != DataSettings.dev_fraction:
+        raise FitgapError("--dev-fraction has no effect: the data has its own dev split.")
+    for role, fraction in (("test", settings.test_fraction), ("dev", dev_fraction)):
+        if fraction and role not in roles:
+            pool = np.flatnonzero(roles == "train")
+            salt = f"{settings.seed} {role}"
+            groups = shuffled_groups(pool, collection.groups, collection.digests, salt)
+            roles[joined(carve(groups, collection.labels, fraction)[0])] = role
+    train, dev, test = (np.flatnonzero(roles == role) for role in ROLES)
+    return Splits(train, dev, test, leaks, notes)
+
+
+def check_splits(collection: Collection, splits: Splits) -> None:
+    """Every class must be trained on, and be in dev too if dev was carved from train."""
+    labels, classes = collection.labels, collection.classes
+    carved = not any(split_role(collection.given_splits[image]) == "dev" for image in splits.dev)
+    for number in sorted(set(range(len(classes))) - set(labels[splits.train])):
+        leaked = {leak.path for leak in splits.leaks}
+        if any(collection.paths[image] in leaked for image in np.flatnonzero(labels == number)):
+            raise FitgapError(
+                f"Every training image of class {classes[number]} has a copy or a group-mate in "
+                "dev or test, which leaves none to train on. audit.py lists them."
+            )
+        raise FitgapError(
+            f"Class {classes[number]} has no training images. Is it spelt the same in every split?"
+        )
+    for number in sorted(set(range(len(classes))) - set(labels[splits.dev])) if carved else []:
+        images = splits.train[labels[splits.train] == number]
+        count, groups = len(images), len(set(collection.groups[images]))
+        cause = f"it has {count} training image{'s' * (count != 1)}"
+        if groups < count:
+            cause += f", in {groups} group{'s' * (groups != 1)} of copies or related images"
+            cause += " (audit.py shows them; --duplicates exact joins only identical ones)"
+        raise FitgapError(
+            f"Class {classes[number]} is too small to split into train and dev: {cause}. "
+            "Add images to it, or remove it."
+        )
+
+
+def write_splits(path: Path, collection: Collection, splits: Splits) -> None:
+    rows = [
+        (collection.paths[image], collection.classes[collection.labels[image]], role)
+        for role, images in splits.by_role().items()
+        for image in images
+    ]
+    write_csv(path, ("path", "label", "split"), rows)
+
+
+def _given_roles(collection: Collection, sealed: str | None) -> tuple[np.ndarray, list[str]]:
+    counts = Counter(collection.given_splits)
+    role_of = {name: (split_role(name) or _UNUSED) if name else "train" for name in counts}
+    if sealed is not None:
+        names = [name for name in counts if name and name.casefold() == sealed.casefold()]
+        names = names or [name for name in counts if name and role_of[name] == split_role(sealed)]
+        if not names:
+            given = some(sorted(filter(None, counts))) or "none"
+            raise FitgapError(f"--test-split {sealed} is not a split. The data's splits: {given}.")
+        role_of = {name: _UNUSED if role == "test" else role for name, role in role_of.items()}
+        role_of |= dict.fromkeys(names, "test")
+        if "train" not in role_of.values():
+            raise FitgapError(f"--test-split {sealed} would leave nothing to train on.")
+    notes = [
+        f"The {counts[name]:,} images in the split {name} are not used."
+        for name in sorted(counts)
+        if role_of[name] == _UNUSED
+    ]
+    return np.array([role_of[name] for name in collection.given_splits], "U5"), notes
+
+
+def _saved_roles(collection: Collection, path: Path) -> tuple[np.ndarray, list[str]]:
+    """Roles as a splits.csv has them. New images join train, unless they came held out."""
+    if not path.is_file():
+        raise FitgapError(f"--splits {path} is not a file.")
+    saved = {}
+    for line, row in read_rows(path, {}):
+        if (role := split_role(row.get("split", ""))) is None:
+            raise FitgapError(f"{path}, line {line}: the split must be train, dev or test.")
+        saved[row["path"]] = role
+    gone = saved.keys() - set(collection.paths)
+    if len(gone) >= len(saved) / 2:
+        raise FitgapError(
+            f"{path} does not describe {collection.name}, which lacks {len(gone):,} of its "
+            f"{len(saved):,} images: {some(sorted(gone), limit=3)}."
+        )
+    roles, _ = _given_roles(collection, sealed=None)
+    roles[roles != "train"] = _UNUSED
+    new = np.array([name not in saved for name in collection.paths])
+    roles[~new] = [saved[name] for name in collection.paths if name in saved]
+    notes = [f"{len(gone):,} images in {path} are no longer in the data."] if gone else []
+    for role, fate in (("train", "join the training side"), (_UNUSED, "are not used")):
+        if count := int((new & (roles == role)).sum()):
+            notes.append(f"{count:,} images that are not in {path} {fate}.")
+    return roles, notes
+
+
+def _remove_leaks(collection: Collection, roles: np.ndarray) -> list[Leak]:
+    """Leave each group only in its most held-out split, changing `roles` in place."""
+    keeper: dict[int, int] = {}
+    leaks = []
+    for role in reversed(ROLES):
+        for image in np.flatnonzero(roles == role):
+            kept = keeper.setdefault(collection.groups[image], image)
+            if roles[kept] != role:
+                paths = collection.paths
+                leaks.append(Leak(paths[image], role, paths[kept], str(roles[kept])))
+                roles[image] = _UNUSED
+    return leaks

@@ -1,0 +1,174 @@
+"""The prepared store: each image decoded once, then memory-mapped from the cache.
+
+Rows are only ever appended, and the index that makes them count is replaced last. So a killed
+writer loses nothing, and a run that has the store mapped never sees its rows change.
+"""
+
+import hashlib
+import math
+import os
+import warnings
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from filelock import FileLock
+
+from fitgap.data.cache import cache_folder
+from fitgap.data.decoding import THUMBNAIL_SIDE, Decoded, Shape, decode, stored_shape
+from fitgap.data.source import Raw, Skipped, Source
+from fitgap.files import replacing
+from fitgap.progress import progress_bar
+
+# Raise this whenever decoding or the search for duplicates would give another result.
+STORE_VERSION = 1
+DEFAULT_SIDE = 64
+LARGEST_OWN_SIDE = 128
+
+_CHUNK = 16
+_SHAPE_SAMPLE = 200
+
+
+class Rows:
+    """Some rows of an array. Indexing reads only the rows asked for."""
+
+    def __init__(self, array: "Images", rows: np.ndarray) -> None:
+        self._array, self._rows = array, rows
+        self.shape = (len(rows), *array.shape[1:])
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, positions: int | slice | np.ndarray) -> np.ndarray:
+        return np.asarray(self._array[self._rows[positions]])
+
+
+Images = Rows | np.ndarray  # uint8 [n, h, w, 3]
+
+
+class _Record(msgspec.Struct, array_like=True):
+    key: str
+    digest: str
+    size: Shape
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The readable images of a source, sorted by path. `positions` index its entries."""
+
+    folder: Path
+    positions: list[int]
+    images: Rows
+    thumbnails: Rows
+    digests: list[str]
+    sizes: list[Shape]
+    broken: list[Skipped]
+
+
+def prepare(source: Source, side: int | None) -> Prepared:
+    """Bring the source's store up to date, decoding only what is new or changed."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")  # odd metadata, large but allowed images
+        shape = (side, side) if side else _natural_shape(source)
+        name = hashlib.sha256(ascii((STORE_VERSION, source.identity, shape)).encode()).hexdigest()
+        folder = cache_folder() / name[:24]
+        folder.mkdir(exist_ok=True)
+        with FileLock(folder / "lock"):
+            return _update(source, shape, folder)
+
+
+def _natural_shape(source: Source) -> Shape:
+    count = len(source.entries)
+    sample = range(0, count, max(1, count // _SHAPE_SAMPLE))
+    shapes: Counter[Shape] = Counter()
+    for position in sample:
+        if shape := stored_shape(source.read([position])[0]):
+            shapes[shape] += 1
+        if sum(n for s, n in shapes.items() if max(s) > LARGEST_OWN_SIDE) > 0.05 * len(sample):
+            break
+    for shape, alike in shapes.most_common(1):
+        if max(shape) <= LARGEST_OWN_SIDE and alike >= 0.95 * shapes.total():
+            return shape
+    return DEFAULT_SIDE, DEFAULT_SIDE
+
+
+def _update(source: Source, shape: Shape, folder: Path) -> Prepared:
+    index = folder / "index.json"
+    row_shapes = {
+        folder / "pixels": (*shape, 3),
+        folder / "thumbnails": (THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3),
+    }
+    keys = [f"{entry.path}\n{entry.stamp}" for entry in source.entries]
+    records = _load_records(index, row_shapes)
+    if set(keys).isdisjoint(record.key for record in records):
+        records = []
+        for path in (index, *row_shapes):
+            path.unlink(missing_ok=True)
+
+    known = {record.key for record in records}
+    missing = [position for position, key in enumerate(keys) if key not in known]
+    broken = []
+    pixels_path, thumbnails_path = row_shapes
+    with pixels_path.open("ab") as pixels, thumbnails_path.open("ab") as thumbnails:
+        for file, row_shape in zip((pixels, thumbnails), row_shapes.values(), strict=True):
+            file.truncate(len(records) * math.prod(row_shape))  # what a killed writer left
+        for position, result in zip(missing, _decode_all(source, missing, shape), strict=True):
+            if isinstance(result, str):
+                broken.append(Skipped(source.entries[position].path, result))
+            else:
+                pixels.write(result.pixels)
+                thumbnails.write(result.thumbnail)
+                records.append(_Record(keys[position], result.digest, result.size))
+        for file in (pixels, thumbnails):
+            file.flush()
+            os.fsync(file.fileno())
+    if len(broken) < len(missing):
+        with replacing(index) as scratch:
+            scratch.write_bytes(msgspec.json.encode(records))
+
+    row_of = {record.key: row for row, record in enumerate(records)}
+    positions = [position for position, key in enumerate(keys) if key in row_of]
+    positions.sort(key=lambda position: source.entries[position].path)
+    rows = np.array([row_of[keys[position]] for position in positions], int)
+    images, thumbs = (Rows(_map(path, len(records), s), rows) for path, s in row_shapes.items())
+    digests, sizes = [records[row].digest for row in rows], [records[row].size for row in rows]
+    return Prepared(folder, positions, images, thumbs, digests, sizes, broken)
+
+
+def _load_records(index: Path, row_shapes: dict[Path, tuple[int, int, int]]) -> list[_Record]:
+    """The index, or nothing if a cleaner has been at the cache."""
+    try:
+        records = msgspec.json.decode(index.read_bytes(), type=list[_Record])
+        rows = min(path.stat().st_size // math.prod(shape) for path, shape in row_shapes.items())
+    except (FileNotFoundError, msgspec.DecodeError):
+        return []
+    return records if rows >= len(records) else []
+
+
+def _map(path: Path, count: int, row_shape: tuple[int, ...]) -> np.ndarray:
+    shape = (count, *row_shape)
+    return np.memmap(path, np.uint8, "r", shape=shape) if count else np.empty(shape, np.uint8)
+
+
+def _decode_all(source: Source, positions: list[int], shape: Shape) -> Iterator[Decoded | str]:
+    """Decode on every core, in order, with only a few chunks in memory at a time."""
+
+    def decode_chunk(raws: Sequence[Raw]) -> list[Decoded | str]:
+        results = [decode(raw, shape) for raw in raws]
+        advance(len(results))
+        return results
+
+    workers = os.cpu_count() or 1
+    chunk = max(1, min(_CHUNK, len(positions) // (8 * workers)))
+    pending: deque[Future[list[Decoded | str]]] = deque()
+    with progress_bar("Decoding", len(positions)) as advance, ThreadPoolExecutor(workers) as pool:
+        for start in range(0, len(positions), chunk):
+            pending.append(pool.submit(decode_chunk, source.read(positions[start : start + chunk])))
+            if len(pending) > 2 * workers:
+                yield from pending.popleft().result()
+        for future in pending:
+            yield from future.result()

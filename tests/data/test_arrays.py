@@ -1,0 +1,104 @@
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fitgap.errors import FitgapError
+from support import REAL_DATA, load, load_and_split, needs_real_data, tinted
+
+IMAGES, LABELS = tinted(9, classes=3, side=6)
+NAMES = np.array(["ant", "bee", "cat"])
+PIXELS = {
+    "uint8": lambda x: x,
+    "int64": lambda x: x.astype(int),
+    "uint16": lambda x: x.astype(np.uint16) * 257,
+    "0 to 1": lambda x: x / 255,
+    "0 to 255": lambda x: x.astype(np.float32),
+    "-1 to 1": lambda x: x / 127.5 - 1,
+}
+LABEL_FORMS = {
+    "numbers": LABELS,
+    "floats": LABELS.astype(float),
+    "column": LABELS[:, None],
+    "row": LABELS[None],
+    "one-hot": np.eye(3)[LABELS],
+    "bytes": NAMES[LABELS].astype("S"),
+}
+
+
+def save(path, **arrays):
+    if path.suffix == ".npz":
+        np.savez_compressed(path, **arrays)
+    else:
+        with h5py.File(path, "w") as file:
+            file.update(arrays)
+    return path
+
+
+@given(
+    suffix=st.sampled_from([".npz", ".h5"]),
+    keys=st.sampled_from(
+        [("x", "y"), ("images", "labels"), ("X_train", "Y_train"), ("trainX", "trainY")]
+    ),
+    pixels=st.sampled_from(list(PIXELS)),
+    labels=st.sampled_from(list(LABEL_FORMS)),
+    layout=st.sampled_from(["last", "first", "grey", "grey last"]),
+)
+def test_any_usual_layout_gives_the_same_images(
+    tmp_path_factory, suffix, keys, pixels, labels, layout
+):
+    stored = {
+        "last": IMAGES,
+        "first": np.moveaxis(IMAGES, 3, 1),
+        "grey": IMAGES[..., 0],
+        "grey last": IMAGES[..., :1],
+    }[layout]
+    arrays = dict(zip(keys, (PIXELS[pixels](stored), LABEL_FORMS[labels]), strict=True))
+    path = tmp_path_factory.mktemp("arrays") / f"set{suffix}"
+    collection = load(save(path, **arrays, classes=NAMES.astype("S")))
+    assert (collection.images[:] == (IMAGES[..., :1] if "grey" in layout else IMAGES)).all()
+    assert collection.classes == tuple(NAMES)
+    assert np.array_equal(collection.labels, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"x": IMAGES, "y": LABELS[:7]}, "labels do not match the images"),
+        ({"x": IMAGES}, "no array of labels"),
+        ({"stuff": IMAGES}, "It holds: stuff"),
+        ({"x": IMAGES.reshape(9, -1), "y": LABELS}, r"shape \(9, 108\)"),
+        ({"x": IMAGES[:, :3], "y": LABELS}, "--channels"),
+        ({"x": IMAGES / 50 - 2, "y": LABELS}, "--pixel-range"),
+        ({"x": IMAGES * np.nan, "y": LABELS}, "NaN"),
+        ({"x": IMAGES, "y": LABELS / 2}, "whole numbers"),
+        ({"x": IMAGES, "y": np.ones((9, 3))}, "not one-hot"),
+        ({"x": IMAGES, "y": LABELS + 1, "classes": NAMES}, "numbered 0 to 2"),
+        ({"x": IMAGES, "y": LABELS.astype(object)}, "never unpickles"),
+        ({"x": IMAGES, "y": LABELS * 0}, "only one class"),
+        (
+            {"x_train": IMAGES, "y_train": LABELS, "x_test": IMAGES / 255, "y_test": LABELS},
+            "scaled",
+        ),
+    ],
+)
+def test_bad_arrays_say_why(tmp_path, arrays, message):
+    with pytest.raises(FitgapError, match=message):
+        load_and_split(save(tmp_path / "set.npz", **arrays))
+
+
+def test_options_settle_an_ambiguous_layout(tmp_path):
+    path = save(tmp_path / "set.npz", x=IMAGES[:, :3] / 50 - 2, y=LABELS)
+    collection = load(path, channels="last", pixel_range=(-2, 3.1))
+    assert np.array_equal(collection.images[:], IMAGES[:, :3])
+
+
+@needs_real_data
+@pytest.mark.parametrize("name", ["", "train_catvnoncat.h5"])
+def test_the_course_set_loses_only_its_copies_of_test_images(name):
+    collection, splits = load_and_split(REAL_DATA / "catvnoncat" / name)
+    assert (collection.classes, collection.images.shape) == (("non-cat", "cat"), (259, 64, 64, 3))
+    assert (len(splits.test), collection.labels[splits.test].sum()) == (50, 33)
+    assert ("[146]", "x[17]") in [(leak.path[-5:], leak.matches[-5:]) for leak in splits.leaks]
+    assert len(splits.train) + len(splits.dev) + len(splits.leaks) == 209

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fitgap.data.feed import Batching, Feed
+from support import needs_tensorflow, tinted
+
+
+@given(st.integers(1, 300), st.integers(1, 70), st.integers(0, 99))
+def test_an_epoch_shows_each_image_once_in_equal_batches(count, batch_size, seed):
+    batching = Batching.even(count, batch_size)
+    feed = Feed(np.arange(count) * 2, np.arange(600) % 3, np.ones(3), batching, seed)
+    positions, labels, weights = feed.plan(0)
+    assert positions.shape[1] <= batch_size
+    assert sorted(positions[weights > 0]) == list(range(0, 2 * count, 2))
+    assert np.array_equal(labels, positions % 3)
+    assert np.ptp((weights > 0).sum(axis=1)) <= 1
+    np.testing.assert_allclose(weights.mean(axis=1), 1, rtol=1e-6)
+
+
+@needs_tensorflow
+@pytest.mark.parametrize("streams", [False, True])
+def test_tf_data_yields_the_same_batches(streams):
+    images, labels = tinted(21)
+    feed = Feed(np.arange(21), labels, np.ones(2), Batching.even(21, 4), 0, [None, images][streams])
+    batches = list(feed.dataset(range(2)).as_numpy_iterator())
+    np.testing.assert_equal(batches, list(feed.batches(range(2))))
+    assert batches[0][0].dtype == (np.uint8 if streams else np.int32)
+    assert not np.array_equal(batches[0][0], batches[6][0])
