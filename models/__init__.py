@@ -1,0 +1,1 @@
+"""Networks, and the regularisers that act on them."""

@@ -1,0 +1,44 @@
+"""How strongly each layer is regularised."""
+
+import math
+from dataclasses import dataclass
+
+from fitgap.models.architecture import Architecture
+
+FEW_UNITS = 16
+
+
+@dataclass(frozen=True)
+class Strengths:
+    """Zero means off, throughout.
+
+    Attributes:
+        l2, l1: Keras's factor, for each kernel.
+        dropout: the rate on the output of each hidden layer.
+        max_norm: limit on the norm of each unit's incoming weights.
+        weight_decay: decoupled decay of the kernels.
+    """
+
+    l2: tuple[float, ...]
+    l1: tuple[float, ...]
+    dropout: tuple[float, ...]
+    max_norm: float = 0.0
+    weight_decay: float = 0.0
+
+
+def factor_from_lambda(textbook_lambda: float, train_count: int) -> float:
+    return textbook_lambda / (2 * train_count)
+
+
+def size_dropout(architecture: Architecture, highest_rate: float) -> tuple[float, ...]:
+    """A rate for each hidden layer, growing with the square root of the kernel that it feeds.
+
+    A layer of only a few units gets none: it has too few to spare.
+    """
+    fed = [math.prod(shape) for shape in architecture.kernel_shapes[1:]]
+    # After a convolution a unit is one filter at one position, so there are always many.
+    units = [math.inf] * len(architecture.filters) + list(architecture.units)
+    return tuple(
+        0.0 if count < FEW_UNITS else round(highest_rate * math.sqrt(size / max(fed)), 3)
+        for size, count in zip(fed, units, strict=True)
+    )

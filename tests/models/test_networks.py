@@ -1,0 +1,67 @@
+import keras
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from fitgap.models.architecture import Architecture
+from fitgap.models.networks import TunableNetwork, initial_weights, stock_model
+from fitgap.models.strengths import Strengths, size_dropout
+from fitgap.models.tunable import TunableDropout
+
+pytestmark = pytest.mark.both_backends
+
+
+@pytest.mark.parametrize(
+    "architecture",
+    [
+        Architecture((6, 5), 2),
+        Architecture((6, 5), 3, units=(20, 7), activation="tanh"),
+        Architecture((13, 18), 2, filters=(4, 6), units=(20,)),
+        Architecture((8, 8), 4, filters=(4,), units=(20,), activation="tanh"),
+    ],
+)
+def test_the_training_network_is_the_stock_one(architecture):
+    random = np.random.default_rng(0)
+    layers = len(architecture.layer_names)
+    strengths = Strengths((0.1,) * layers, (0.2,) * layers, (0.3,) * (layers - 1), max_norm=2)
+    weights = [
+        np.array(weight) + random.normal(0, 0.1, weight.shape).astype("float32")
+        for weight in initial_weights(architecture, "he", seed=0)
+    ]
+    network = TunableNetwork(architecture, [strengths])
+    network.restore(weights)
+    network.tune(strengths)
+    stock = stock_model(architecture, strengths, weights)
+    images = random.integers(0, 256, (5, *architecture.image_shape, 3), np.uint8)
+
+    answers = softmax(np.array(network(images.astype("float32"))), axis=1)
+    np.testing.assert_allclose(answers, stock(images), atol=1e-5)
+    assert stock.count_params() == architecture.parameter_count
+    penalty = sum(0.1 * np.sum(k**2) + 0.2 * np.abs(k).sum() for k in weights[::2])  # no biases
+    assert float(sum(network.losses)) == pytest.approx(penalty, rel=1e-5)
+    assert float(sum(stock.losses)) == pytest.approx(penalty, rel=1e-5)
+    assert all(type(layer).__module__.startswith("keras.") for layer in stock.layers)
+
+
+def test_dropout_keeps_the_expected_activation_with_a_mask_per_image():
+    layer, ones = TunableDropout(), np.ones((400, 500), "float32")
+    layer.dial.value.assign(0.3)
+    dropped = np.array(layer(ones, training=True))
+    np.testing.assert_allclose(np.unique(dropped), [0, 1 / 0.7], rtol=1e-6)
+    assert dropped.mean() == pytest.approx(1, abs=0.005)
+    assert len(np.unique(dropped, axis=0)) == 400
+    assert np.array_equal(layer(ones), ones)
+
+
+def test_dropout_is_sized_by_the_kernel_that_a_layer_feeds():
+    cnn = Architecture((64, 64), 2, filters=(32, 64, 128), units=(128,))
+    rates, fed = size_dropout(cnn, 0.5), [np.prod(shape) for shape in cnn.kernel_shapes[1:]]
+    assert max(rates) == 0.5
+    assert np.argsort(rates).tolist() == np.argsort(fed).tolist()
+    assert size_dropout(Architecture((64, 64), 2, units=(20, 7, 5)), 0.5) == (0.5, 0, 0)
+    assert size_dropout(Architecture((64, 64), 2), 0.5) == ()
+
+
+def test_the_global_dtype_policy_is_left_alone():
+    TunableNetwork(Architecture((8, 8), 2, units=(4,)), [], dtype="mixed_bfloat16")
+    assert keras.config.dtype_policy().name == "float32"
