@@ -1,0 +1,1 @@
+"""One function per command. These are the Python API."""

@@ -1,0 +1,23 @@
+"""The start of every job that trains: read the data, split it, and say what was found."""
+
+from pathlib import Path
+
+from fitgap.data.audit import take_audit
+from fitgap.data.collection import Collection, load_collection
+from fitgap.data.splits import Splits, check_splits, make_splits, write_splits
+from fitgap.files import write_json
+from fitgap.report.data import show_data, show_findings
+from fitgap.settings import DataSettings
+
+
+def prepare_data(settings: DataSettings, folder: Path) -> tuple[Collection, Splits]:
+    collection = load_collection(settings)
+    collection.check_trainable()
+    splits = make_splits(collection, settings)
+    check_splits(collection, splits)
+    audit = take_audit(collection, splits)
+    write_json(folder / "audit.json", audit)
+    write_splits(folder / "splits.csv", collection, splits)
+    show_data(audit)
+    show_findings(audit)
+    return collection, splits

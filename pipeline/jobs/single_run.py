@@ -1,0 +1,107 @@
+"""Trains one recipe on prepared data, and fills its run folder. Importing this loads Keras."""
+
+import time
+from contextlib import closing
+from dataclasses import fields
+from pathlib import Path
+
+import keras
+import numpy as np
+from scipy.special import softmax
+
+from fitgap.data.collection import Collection
+from fitgap.data.splits import Splits
+from fitgap.files import replacing, write_json
+from fitgap.framework import quiet_import
+from fitgap.models.networks import stock_model
+from fitgap.progress import progress_bar
+from fitgap.report.run import show_result, show_setup
+from fitgap.settings import Recipe, TrainSettings
+from fitgap.training import metrics, plan
+from fitgap.training.callbacks import Weights
+from fitgap.training.preview import augmentation_grid
+from fitgap.training.records import Epoch, Machine, Result
+from fitgap.training.tensorboard import TensorBoardLog
+from fitgap.training.trainer import Run, Trainer
+
+_CHECK_IMAGES = 16
+
+
+def run(settings: TrainSettings, collection: Collection, splits: Splits, folder: Path) -> Result:
+    images, classes = collection.images, collection.classes
+    trainer = Trainer(images, collection.labels, len(classes), [settings], len(splits.train))
+    architecture, policy = trainer.architecture, trainer.policy
+    machine = Machine(policy.backend, policy.device, policy.precision)
+    strengths = plan.plan_strengths(settings, architecture, len(splits.train))
+    show_setup(settings, architecture, strengths, machine)
+    epoch_limit = plan.plan_schedule(settings, trainer.batching.steps).longest
+
+    with closing(TensorBoardLog(folder / "tensorboard", architecture.layer_names)) as log:
+        log.add_picture("augmented", augmentation_grid(images, splits.train, settings))
+        started = time.perf_counter()
+        trained = _fit(trainer, settings, splits, log, epoch_limit)
+        model = stock_model(architecture, strengths, trained.weights)
+        with replacing(folder / "model.keras") as scratch:
+            model.save(scratch)
+
+        trainer.score_in_float32()
+        scores = {role: trainer.score(at) for role, at in splits.by_role().items() if len(at)}
+        result = Result(
+            classes=classes,
+            train=scores["train"],
+            dev=scores["dev"],
+            test=scores.get("test"),
+            gap=metrics.gap(scores["train"], scores["dev"]),
+            per_class={role: metrics.class_scores(s, classes) for role, s in scores.items()},
+            best_epoch=trained.best_epoch,
+            epochs_run=len(trained.history),
+            epoch_limit=epoch_limit,
+            seconds=time.perf_counter() - started,
+            machine=machine,
+            architecture=architecture,
+            strengths=strengths,
+            zero_weight_share=float(
+                np.mean(np.hstack([k.ravel() == 0 for k in trained.weights[::2]]))
+            ),
+            history=trained.history,
+        )
+        log.add_outcome(_hyperparameters(settings), _outcome(result))
+    write_json(folder / "result.json", result)
+    show_result(result, settings)
+
+    if keras.backend.backend() == "tensorflow":
+        checked = splits.dev[:_CHECK_IMAGES]
+        expected = softmax(trainer.logits(checked), axis=1)
+        export = quiet_import("fitgap.serving.export")
+        export.export_saved_model(model, classes, folder / "saved_model", images[checked], expected)
+    return result
+
+
+def _fit(
+    trainer: Trainer, settings: TrainSettings, splits: Splits, log: TensorBoardLog, epoch_limit: int
+) -> Run:
+    with progress_bar("Epochs", epoch_limit) as advance:
+
+        def show(epoch: Epoch, _: Weights) -> None:
+            advance(status=f"train {epoch.train_accuracy:.1%}, dev {epoch.dev_accuracy:.1%}")
+
+        return trainer.run(settings, splits.train, splits.dev, settings.seed, [log.add_epoch, show])
+
+
+def _hyperparameters(settings: TrainSettings) -> dict[str, object]:
+    values = {field.name: getattr(settings, field.name) for field in fields(Recipe)}
+    values |= {"learning_rate": settings.step_size, "seed": settings.seed}
+    return {
+        name: ",".join(map(str, value)) or "none" if isinstance(value, tuple) else value
+        for name, value in values.items()
+    }
+
+
+def _outcome(result: Result) -> dict[str, float]:
+    """The test score is left out: the HParams table is for choosing."""
+    return {
+        "train_accuracy": result.train.accuracy,
+        "dev_accuracy": result.dev.accuracy,
+        "dev_loss": result.dev.loss,
+        "gap": result.gap.accuracy,
+    }

@@ -1,0 +1,55 @@
+"""The terminal, and the pieces that every command prints."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_LISTED = 10
+
+
+def console(stderr: bool = False) -> Console:
+    """Markup is off, so that a class called [red] stays text."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def plain(text: str) -> str:
+    """Without the control characters by which a file name could drive the terminal."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    """Print without breaking lines, so that a path or a command can be copied whole."""
+    console().print(plain(text), style=style, soft_wrap=True)
+
+
+def show_fields(fields: Iterable[tuple[str, str]]) -> None:
+    for name, value in fields:
+        console().print(f"{name:<10}", style="bold", end="")
+        say(value)
+
+
+def show_list(heading: str, lines: Sequence[str], rest_in: str) -> None:
+    if lines:
+        say(heading, style="yellow")
+        for line in lines[:_LISTED]:
+            say(f"  {line}")
+        if len(lines) > _LISTED:
+            say(f"  and {len(lines) - _LISTED:,} more: see {rest_in}")
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for number, name in enumerate(header):
+        table.add_column(name, justify="right" if number else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    say()
+    console().print(table)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

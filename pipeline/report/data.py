@@ -1,0 +1,70 @@
+"""The terminal's account of the data, shared by every command that reads some."""
+
+from collections.abc import Sequence
+
+from fitgap.data.audit import Audit
+from fitgap.errors import some
+from fitgap.report.console import counted, say, show_fields, show_list, show_table
+
+
+def show_data(audit: Audit) -> None:
+    height, width = audit.image_shape
+    classes = f"{len(audit.classes)} classes ({some(audit.classes, limit=6)})"
+    sizes = (f"{sum(counts):,} {role}" for role, counts in audit.splits.items())
+    show_fields(
+        [
+            ("Data", f"{audit.data}: {counted(audit.count, 'image')} at {height} x {width}"),
+            ("", f"{classes}; {', '.join(sizes)}"),
+        ]
+    )
+
+
+def show_findings(audit: Audit) -> None:
+    """Whatever was left out, moved or looks wrong."""
+    for note in audit.notes:
+        say(note, style="yellow")
+    _show(
+        f"Skipped {counted(len(audit.skipped), 'file')}:",
+        [f"{file.path}: {file.reason}" for file in audit.skipped],
+    )
+    _show(
+        f"The splits leak. Removed {counted(len(audit.leaks), 'image')} with a held-out duplicate "
+        "or group-mate; the test set stays whole:",
+        [
+            f"{leak.path} ({leak.split}) ~ {leak.matches} ({leak.matches_split})"
+            for leak in audit.leaks
+        ],
+    )
+    _show(
+        f"Label conflicts: {counted(len(audit.label_conflicts), 'group')} of duplicates with "
+        "different labels:",
+        [some(f"{path} ({label})" for path, label in c.items()) for c in audit.label_conflicts],
+    )
+
+
+def show_audit(audit: Audit) -> None:
+    show_data(audit)
+    columns = [audit.class_counts, *audit.splits.values()]
+    rows = [(name, *(f"{c[i]:,}" for c in columns)) for i, name in enumerate(audit.classes)]
+    show_table(
+        ("class", "images", *audit.splits), [*rows, ("all", *(f"{sum(c):,}" for c in columns))]
+    )
+    say()
+    if audit.sizes:
+        sizes = (f"{name} {height} x {width}" for name, (height, width) in audit.sizes.items())
+        say(f"Sizes (height x width): {', '.join(sizes)}.")
+    show_findings(audit)
+    copies = sum(map(len, audit.duplicates))
+    _show(
+        f"Duplicates: {counted(copies, 'image')} in {counted(len(audit.duplicates), 'group')}, "
+        "each kept on one side of every split:",
+        [some(group, limit=4) for group in audit.duplicates],
+    )
+    if audit.problem:
+        say(f"Not ready to train: {audit.problem}", style="red")
+    elif not (audit.skipped or audit.duplicates or audit.leaks):
+        say("No broken files, duplicates or leaks.")
+
+
+def _show(heading: str, lines: Sequence[str]) -> None:
+    show_list(heading, lines, rest_in="audit.json")

@@ -1,0 +1,65 @@
+"""Says in plain words whether a run suffers from bias, variance, both or neither."""
+
+from fitgap.settings import Recipe
+from fitgap.training.metrics import accuracy_interval
+from fitgap.training.records import Result
+
+# Rules of thumb for a task that people do almost without error.
+BIAS_ERROR = 0.10
+VARIANCE_GAP = 0.05
+
+
+def diagnose(result: Result, recipe: Recipe) -> list[str]:
+    train, dev = result.train, result.dev
+    # Balanced too, so that always naming the commonest class does not pass for a fit.
+    train_error = 1 - min(train.accuracy, train.balanced_accuracy)
+    findings = []
+    if train_error > BIAS_ERROR:
+        measure = "balanced " * (train.balanced_accuracy < 1 - BIAS_ERROR <= train.accuracy)
+        accuracy = train.balanced_accuracy if measure else train.accuracy
+        findings.append(
+            f"High bias: {measure}accuracy is only {accuracy:.0%} on the training images "
+            f"themselves. Try {_against_bias(result, recipe)}."
+        )
+    if result.gap.accuracy > VARIANCE_GAP:
+        sure = accuracy_interval(dev)[1] < train.accuracy
+        doubt = "" if sure else f", though {dev.count:,} dev images are too few to be sure"
+        findings.append(
+            f"High variance: dev is {100 * result.gap.accuracy:.0f} points behind train{doubt}. "
+            f"Try {_against_variance(recipe)}."
+        )
+    return findings or [
+        "Neither bias nor variance stands out: the network fits its training images, and dev is "
+        f"within {100 * VARIANCE_GAP:.0f} points of that."
+    ]
+
+
+def _against_bias(result: Result, recipe: Recipe) -> str:
+    if (
+        result.best_epoch < result.epochs_run
+        and min(epoch.train_loss for epoch in result.history) < result.train.loss / 2
+    ):
+        return "more images or more regularisation: later epochs fitted better, but overfitted"
+    ideas = ["more --epochs"] if result.epochs_run == result.epoch_limit else []
+    if result.train.balanced_accuracy < result.train.accuracy - 0.1 and not recipe.class_weights:
+        ideas.append("--class-weights")
+    ideas.append("wider --widths" if recipe.model == "cnn" else "--model cnn")
+    return _either([*ideas, "weaker regularisation"] if recipe.reg else ideas)
+
+
+def _against_variance(recipe: Recipe) -> str:
+    wanted = ("l2",) if recipe.model == "logistic" else ("l2", "dropout")
+    ideas = []
+    for option, chosen, useful in (
+        ("--reg", recipe.reg, wanted),
+        ("--augment", recipe.augment, ("flip", "zoom", "shift")),
+    ):
+        if not set(useful) <= set(chosen):
+            ideas.append(f"{option} {','.join(dict.fromkeys((*chosen, *useful)))}")
+    if not recipe.early_stop:
+        ideas.append("early stopping")
+    return _either([*(ideas or ["a larger --l2-lambda"]), "more images"])
+
+
+def _either(ideas: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(ideas[:-1]), ideas[-1]]))

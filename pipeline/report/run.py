@@ -1,0 +1,91 @@
+"""The terminal's account of one run."""
+
+import shlex
+from pathlib import Path
+
+from fitgap.models.architecture import Architecture
+from fitgap.models.strengths import Strengths
+from fitgap.report.console import say, show_fields, show_table
+from fitgap.report.diagnosis import diagnose
+from fitgap.settings import Recipe
+from fitgap.training.metrics import accuracy_interval
+from fitgap.training.records import Machine, Result
+
+_CLASSES_SHOWN = 12
+
+
+def show_setup(
+    recipe: Recipe, architecture: Architecture, strengths: Strengths, machine: Machine
+) -> None:
+    amounts = {
+        "L2": strengths.l2,
+        "L1": strengths.l1,
+        "dropout": strengths.dropout,
+        "max-norm": (strengths.max_norm,),
+        "weight decay": (strengths.weight_decay,),
+    }
+    parts = [
+        f"{name} {'/'.join(f'{v:.3g}' for v in (values if len(set(values)) > 1 else values[:1]))}"
+        for name, values in amounts.items()
+        if any(values)
+    ]
+    parts += [*recipe.augment, *["early stopping"] * recipe.early_stop]
+    show_fields(
+        [
+            ("Model", f"{recipe.model}, {architecture.parameter_count:,} parameters"),
+            ("", ", ".join(parts) or "no regularisation"),
+            ("Device", f"{machine.device}, {machine.backend}, {machine.precision}"),
+        ]
+    )
+
+
+def show_result(result: Result, recipe: Recipe) -> None:
+    rows = [
+        (
+            name,
+            f"{score.count:,}",
+            f"{score.accuracy:.1%}",
+            "{:.1%} to {:.1%}".format(*accuracy_interval(score)),
+            f"{score.balanced_accuracy:.1%}",
+            f"{score.majority_accuracy:.1%}",
+            f"{score.loss:.3f}",
+        )
+        for name, score in (("train", result.train), ("dev", result.dev), ("test", result.test))
+        if score is not None
+    ]
+    gap = ("gap", "", f"{result.gap.accuracy:+.1%}", "", "", "", f"{result.gap.loss:+.3f}")
+    header = ("", "images", "accuracy", "95% interval", "balanced", "majority", "loss")
+    show_table(header, [*rows, gap])
+
+    classes = result.per_class["dev"]
+    if trimmed := len(classes) > _CLASSES_SHOWN:
+        classes = sorted(classes, key=lambda scored: scored.f1)[:_CLASSES_SHOWN]
+    show_table(
+        ("weakest on dev" if trimmed else "class on dev", "images", "precision", "recall", "F1"),
+        [
+            (c.name, f"{c.count:,}", f"{c.precision:.1%}", f"{c.recall:.1%}", f"{c.f1:.1%}")
+            for c in classes
+        ],
+    )
+    say()
+    kept = f"Kept epoch {result.best_epoch} of {result.epochs_run} ({result.seconds:.0f} s)."
+    if recipe.early_stop:
+        kept += " Dev chose it, so the dev score is a little optimistic."
+    if any(result.strengths.l1):
+        kept += f" L1 left {result.zero_weight_share:.1%} of the weights at exactly zero."
+    say(kept)
+    for finding in diagnose(result, recipe):
+        say(finding, style="bold")
+
+
+def show_files(folder: Path) -> None:
+    exported = (folder / "saved_model").exists()
+    export = f"on a machine with TensorFlow: fitgap export {shlex.quote(str(folder))}"
+    say()
+    show_fields(
+        [
+            ("Run", str(folder)),
+            ("Curves", f"tensorboard --logdir {shlex.quote(str(folder / 'tensorboard'))}"),
+            ("Export", f"{folder / 'saved_model'} (checked)" if exported else export),
+        ]
+    )

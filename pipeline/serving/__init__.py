@@ -1,0 +1,1 @@
+"""Using a trained network: the export, and its self-check."""

@@ -1,0 +1,62 @@
+"""Writes a SavedModel, and keeps it only if it gives the right answers once reloaded."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fitgap.errors import FitgapError
+
+TOLERANCE = 1e-3  # in probability; a GPU's float32 convolutions round more than a CPU's
+
+
+def export_saved_model(
+    model: keras.Model,
+    classes: Sequence[str],
+    destination: Path,
+    images: np.ndarray,
+    probabilities: np.ndarray,
+) -> None:
+    """Export `model`, a stock float32 model on the TensorFlow backend.
+
+    Args:
+        images, probabilities: some uint8 inputs, and what the export must answer for them.
+    """
+    signature = [tf.TensorSpec(model.input_shape, tf.uint8, name="images")]
+
+    @tf.function(input_signature=signature, autograph=False)
+    def serve(images: Any) -> dict[str, Any]:
+        answers = model(images, training=False)
+        labels = tf.gather(tf.constant(list(classes)), tf.argmax(answers, axis=1))
+        return {"probabilities": answers, "label": labels}
+
+    module = tf.Module()
+    module.weights = [weight.value for weight in model.weights]
+    module.classes = tf.Variable(list(classes), trainable=False)
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".export-") as scratch:
+        draft = Path(scratch).resolve() / destination.name
+        tf.saved_model.save(module, str(draft), signatures={"serving_default": serve})
+        check_export(draft, classes, images, probabilities)
+        draft.rename(destination)
+
+
+def check_export(
+    folder: Path, classes: Sequence[str], images: np.ndarray, probabilities: np.ndarray
+) -> None:
+    loaded = tf.saved_model.load(str(folder))
+    first, second = (loaded.signatures["serving_default"](images=images) for _ in range(2))
+    answers = first["probabilities"].numpy()
+    if not np.allclose(answers, second["probabilities"], rtol=0, atol=1e-6):
+        raise FitgapError("The export failed its check: it answers differently on a second call.")
+    if not (error := np.abs(answers - probabilities).max()) <= TOLERANCE:
+        raise FitgapError(
+            f"The export failed its check: it is {error:.2g} in probability away from the network."
+        )
+    if [label.decode() for label in first["label"].numpy()] != [
+        classes[best] for best in answers.argmax(axis=1)
+    ]:
+        raise FitgapError("The export failed its check: its labels name the wrong classes.")

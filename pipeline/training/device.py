@@ -1,0 +1,117 @@
+"""The device policy: how to compute on this machine, decided without options."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cpuinfo
+import keras
+import numpy as np
+
+from fitgap.data.feed import Batching
+from fitgap.errors import FitgapError
+from fitgap.framework import silenced
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """Attributes:
+    memory: the GPU's bytes. Zero for a CPU.
+    """
+
+    backend: str
+    name: str
+    is_gpu: bool
+    has_bfloat16: bool
+    memory: int = 0
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Attributes:
+    precision: the type that layers compute in. Weights are float32 regardless.
+    resident_bytes: a set up to this size is copied to the device once.
+    pixels_per_call: how much training one call into the backend may do.
+    pixels_per_scoring_batch: how much is scored at once.
+    """
+
+    backend: str
+    device: str
+    precision: str
+    xla: bool
+    resident_bytes: int
+    pixels_per_call: int
+    pixels_per_scoring_batch: int
+
+    @property
+    def dtype(self) -> str:
+        return "float32" if self.precision == "float32" else f"mixed_{self.precision}"
+
+    def steps_per_call(self, batching: Batching, pixels_per_image: int) -> int:
+        """A divisor of the epoch's steps, because Keras would otherwise run past its end."""
+        most = self.pixels_per_call // (batching.width * pixels_per_image)
+        candidates = np.arange(1, max(1, min(most, batching.steps)) + 1)
+        return int(candidates[batching.steps % candidates == 0].max())
+
+
+def choose_policy(hardware: Hardware, convolutional: bool, precision: str = "auto") -> Policy:
+    if hardware.is_gpu:
+        automatic = "bfloat16" if hardware.has_bfloat16 else "float16"
+        return Policy(
+            hardware.backend,
+            f"GPU ({hardware.name})",
+            automatic if precision == "auto" else precision,
+            xla=True,
+            resident_bytes=hardware.memory // 4,
+            pixels_per_call=2**26,
+            pixels_per_scoring_batch=2**22,
+        )
+    on_jax = hardware.backend == "jax"
+    # Only oneDNN's convolutions gain from bfloat16, and only with instructions for it.
+    automatic = "bfloat16" if hardware.has_bfloat16 and convolutional and not on_jax else "float32"
+    return Policy(
+        hardware.backend,
+        f"CPU ({hardware.name})",
+        automatic if precision == "auto" else precision,
+        xla=on_jax,  # JAX has no other way; on TensorFlow it slows convolutions severalfold
+        resident_bytes=2**26,
+        pixels_per_call=0 if on_jax else 2**22,  # JAX's loop over steps is slow on a CPU
+        pixels_per_scoring_batch=2**17,
+    )
+
+
+@cache
+def detect_hardware() -> Hardware:
+    backend = keras.backend.backend()
+    if backend not in ("tensorflow", "jax"):
+        raise FitgapError(f"KERAS_BACKEND must be tensorflow or jax, not {backend}.")
+    with silenced():
+        gpu = _tensorflow_gpu() if backend == "tensorflow" else _jax_gpu()
+    if gpu is not None:
+        return gpu
+    processor = cpuinfo.get_cpu_info()
+    has_bfloat16 = not {"avx512_bf16", "amx_bf16"}.isdisjoint(processor.get("flags", ()))
+    return Hardware(backend, processor.get("brand_raw", processor["arch"]), False, has_bfloat16)
+
+
+def _tensorflow_gpu() -> Hardware | None:
+    import tensorflow as tf
+    from tensorflow.python.client import device_lib
+
+    for gpu in tf.config.get_visible_devices("GPU")[:1]:
+        details = tf.config.experimental.get_device_details(gpu)
+        memory = next(d for d in device_lib.list_local_devices() if d.device_type == "GPU")
+        has_bfloat16 = details.get("compute_capability", (0, 0)) >= (8, 0)
+        name = details.get("device_name", gpu.name)
+        return Hardware("tensorflow", name, True, has_bfloat16, memory.memory_limit)
+    return None
+
+
+def _jax_gpu() -> Hardware | None:
+    import jax
+
+    device = jax.devices()[0]
+    if device.platform != "gpu":
+        return None
+    has_bfloat16 = float(device.compute_capability) >= 8
+    memory = (device.memory_stats() or {}).get("bytes_limit", 0)
+    return Hardware("jax", device.device_kind, True, has_bfloat16, memory)

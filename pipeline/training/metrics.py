@@ -1,0 +1,81 @@
+"""Scores from logits. Plain NumPy in float64, with no weights and no penalty."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_softmax
+
+
+@dataclass(frozen=True)
+class Score:
+    """Attributes:
+    loss: the mean cross-entropy.
+    confusion: counts, by true class and then by predicted class.
+    """
+
+    count: int
+    accuracy: float
+    loss: float
+    balanced_accuracy: float
+    majority_accuracy: float
+    confusion: list[list[int]]
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Both are positive when the network does better on the images that it trained on."""
+
+    accuracy: float
+    loss: float
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    name: str
+    count: int
+    precision: float
+    recall: float
+    f1: float
+
+
+def score(logits: np.ndarray, labels: np.ndarray) -> Score:
+    count, classes = logits.shape
+    cells = labels.astype(int) * classes + logits.argmax(axis=1)
+    confusion = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+    correct, support = confusion.diagonal(), confusion.sum(axis=1)
+    with np.errstate(invalid="ignore"):  # a diverged run scores NaN, and is stopped for it
+        loss = -log_softmax(logits.astype(float), axis=1)[np.arange(count), labels].mean()
+    return Score(
+        count=count,
+        accuracy=float(correct.sum() / count),
+        loss=float(loss),
+        balanced_accuracy=float(np.mean(correct[support > 0] / support[support > 0])),
+        majority_accuracy=float(support.max() / count),
+        confusion=confusion.tolist(),
+    )
+
+
+def gap(train: Score, dev: Score) -> Gap:
+    return Gap(accuracy=train.accuracy - dev.accuracy, loss=dev.loss - train.loss)
+
+
+def class_scores(scored: Score, classes: tuple[str, ...]) -> list[ClassScore]:
+    """A ratio with nothing to divide by is zero."""
+    confusion = np.array(scored.confusion)
+    correct, actual, predicted = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
+    columns = (
+        actual,
+        correct / predicted.clip(1),
+        correct / actual.clip(1),
+        2 * correct / (actual + predicted).clip(1),
+    )
+    return [ClassScore(*row) for row in zip(classes, *(c.tolist() for c in columns), strict=True)]
+
+
+def accuracy_interval(scored: Score) -> tuple[float, float]:
+    """Wilson's 95% interval."""
+    from scipy.stats import binomtest  # slow to import, and only reports need it
+
+    correct = round(scored.accuracy * scored.count)
+    interval = binomtest(correct, scored.count).proportion_ci(method="wilson")
+    return float(interval.low), float(interval.high)

@@ -1,0 +1,21 @@
+"""Shows what a recipe's augmentation does to some of the images."""
+
+import keras
+import numpy as np
+
+from fitgap.augment import RandomWarp
+from fitgap.data.store import Images
+from fitgap.settings import Recipe
+from fitgap.training.plan import plan_warp
+
+_IMAGES, _VIEWS = 8, 4
+
+
+def augmentation_grid(images: Images, positions: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """One uint8 picture: a row of originals, and below each some random views of it."""
+    originals = images[positions[:: max(1, len(positions) // _IMAGES)][:_IMAGES]]
+    warp = RandomWarp(*plan_warp(recipe), seed=0, dtype="float32")
+    views = keras.ops.convert_to_numpy(warp(np.tile(originals, (_VIEWS, 1, 1, 1)), training=True))
+    tiles = np.concatenate([originals, views.round().astype(np.uint8)])
+    framed = np.pad(tiles, [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=255)
+    return np.vstack([np.hstack(list(row)) for row in np.split(framed, _VIEWS + 1)])

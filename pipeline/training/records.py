@@ -1,0 +1,53 @@
+"""What a run leaves in its folder. Reading it needs no framework."""
+
+from dataclasses import dataclass
+
+from fitgap.models.architecture import Architecture
+from fitgap.models.strengths import Strengths
+from fitgap.training.metrics import ClassScore, Gap, Score
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """Scores at the end of an epoch, counted from 1. The losses leave the penalty out."""
+
+    number: int
+    train_accuracy: float
+    train_loss: float
+    dev_accuracy: float
+    dev_loss: float
+    penalty: float
+
+
+@dataclass(frozen=True)
+class Machine:
+    backend: str
+    device: str
+    precision: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """result.json.
+
+    Attributes:
+        per_class: for each split that has images.
+        best_epoch: the epoch whose weights were kept: without early stopping, the last.
+        seconds: spent in training and scoring.
+    """
+
+    classes: tuple[str, ...]
+    train: Score
+    dev: Score
+    test: Score | None
+    gap: Gap
+    per_class: dict[str, list[ClassScore]]
+    best_epoch: int
+    epochs_run: int
+    epoch_limit: int
+    seconds: float
+    machine: Machine
+    architecture: Architecture
+    strengths: Strengths
+    zero_weight_share: float
+    history: list[Epoch]

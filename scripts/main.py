@@ -1,0 +1,17 @@
+"""The `fitgap` command: hands over to the script of the same name."""
+
+import argparse
+
+from fitgap.scripts import audit, export, train
+
+COMMANDS = {"train": train.main, "audit": audit.main, "export": export.main}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="fitgap", description="Find and close an overfitting gap."
+    )
+    parser.add_argument("command", choices=COMMANDS)
+    parser.add_argument("options", nargs=argparse.REMAINDER, help="see fitgap COMMAND --help")
+    chosen = parser.parse_args()
+    COMMANDS[chosen.command](chosen.options)

@@ -1,0 +1,41 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from fitgap.report.diagnosis import diagnose
+from fitgap.settings import Recipe
+from fitgap.training.metrics import gap, score
+
+
+def result(train_accuracy, dev_accuracy, labels):
+    train, dev = (
+        score(np.eye(2)[np.where(np.arange(100) < 100 * right, labels, 1 - labels)], labels)
+        for right in (train_accuracy, dev_accuracy)
+    )
+    epochs = {"best_epoch": 9, "epochs_run": 9, "epoch_limit": 9}
+    return SimpleNamespace(train=train, dev=dev, gap=gap(train, dev), **epochs)
+
+
+@pytest.mark.parametrize(
+    ("train", "dev", "starts"),
+    [
+        (1.0, 0.98, ["Neither"]),
+        (1.0, 0.8, ["High variance"]),
+        (0.7, 0.7, ["High bias"]),
+        (0.8, 0.6, ["High bias", "High variance"]),
+    ],
+)
+def test_bias_and_variance_are_told_apart(train, dev, starts):
+    findings = diagnose(result(train, dev, np.arange(100) % 2), Recipe())
+    assert [text[: len(start)] for text, start in zip(findings, starts, strict=True)] == starts
+
+
+def test_always_naming_the_commonest_class_is_bias():
+    (finding,) = diagnose(result(0.95, 0.95, (np.arange(100) >= 95).astype(int)), Recipe())
+    assert "balanced accuracy is only 50%" in finding and "--class-weights" in finding
+
+
+def test_the_advice_adds_to_what_was_used():
+    (finding,) = diagnose(result(1.0, 0.8, np.arange(100) % 2), Recipe(reg=("l1",)))
+    assert "--reg l1,l2,dropout" in finding

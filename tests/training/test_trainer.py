@@ -1,0 +1,148 @@
+from dataclasses import replace
+
+import keras
+import numpy as np
+import pytest
+
+from fitgap.errors import FitgapError
+from fitgap.settings import Recipe
+from fitgap.training import metrics
+from fitgap.training.callbacks import EarlyStopping
+from fitgap.training.compiled import Learner
+from fitgap.training.device import Hardware, choose_policy
+from fitgap.training.plan import Schedule
+from fitgap.training.trainer import Trainer
+from support import tinted
+
+pytestmark = pytest.mark.both_backends
+
+IMAGES, LABELS = tinted(70, classes=3, tint=12)
+TRAIN, DEV = np.arange(47), np.arange(47, 70)
+FULL = Recipe(
+    widths=(4, 24),
+    reg=("l2", "l1", "dropout", "max-norm"),
+    augment=("flip", "zoom", "shift"),
+    weight_decay=0.01,
+    learning_rate=0.01,
+    batch_size=8,
+    epochs=3,
+    early_stop=False,
+    precision="float32",
+)
+BARE = replace(FULL, reg=(), augment=(), weight_decay=0)
+
+
+def make(*recipes, policy=None):
+    return Trainer(IMAGES, LABELS, 3, recipes, len(TRAIN), policy)
+
+
+def flat(run):
+    return np.hstack([weight.ravel() for weight in run.weights])
+
+
+@pytest.fixture(scope="module")
+def trainer():
+    return make(FULL)
+
+
+def test_the_gap_is_exactly_zero_when_dev_is_the_training_set(trainer):
+    run = trainer.run(FULL, TRAIN, TRAIN, seed=0)
+    assert all(e.train_loss == e.dev_loss and e.penalty > 0 for e in run.history)
+    assert metrics.gap(trainer.score(TRAIN), trainer.score(TRAIN)) == metrics.Gap(0, 0)
+
+
+def test_a_seed_repeats_a_run_and_another_does_not(trainer):
+    first, other, again = (flat(trainer.run(FULL, TRAIN, DEV, seed)) for seed in (1, 2, 1))
+    assert np.array_equal(first, again)
+    assert not np.allclose(first, other)
+
+
+def test_each_strength_takes_effect_with_no_new_trace(monkeypatch):
+    fresh, traces = make(FULL), []
+    call = Learner.call
+    monkeypatch.setattr(Learner, "call", lambda *a, **k: traces.append(1) or call(*a, **k))
+    bare = flat(fresh.run(BARE, TRAIN, DEV, seed=0))
+    traces_at_first = len(traces)
+    for change in (
+        {"reg": ("l2",)},
+        {"reg": ("l1",)},
+        {"reg": ("dropout",)},
+        {"reg": ("max-norm",)},
+        {"augment": ("flip",)},
+        {"augment": ("zoom",)},
+        {"augment": ("shift",)},
+        {"weight_decay": 0.5},
+        {"learning_rate": 0.002},
+    ):
+        assert not np.allclose(flat(fresh.run(replace(BARE, **change), TRAIN, DEV, 0)), bare), (
+            change
+        )
+    assert np.array_equal(flat(fresh.run(BARE, TRAIN, DEV, seed=0)), bare)
+    assert len(traces) == traces_at_first > 0
+    np.testing.assert_allclose(flat(make(BARE).run(BARE, TRAIN, DEV, seed=0)), bare, atol=1e-5)
+
+
+def test_strengths_act_on_their_own_layers(trainer):
+    recipe = replace(BARE, reg=("l1", "max-norm"), l1=(0, 0.01, 0), max_norm=0.5)
+    convolution, dense, output = trainer.run(recipe, TRAIN, DEV, seed=0).weights[::2]
+    assert (dense == 0).mean() > 0.3
+    assert convolution.all() and output.all()
+    assert np.linalg.norm(convolution.reshape(-1, 4), axis=0).max() <= 0.5 + 1e-6
+
+
+def test_early_stopping_restores_the_epoch_with_the_lowest_data_loss(trainer):
+    recipe = replace(BARE, reg=("l2",), epochs=200, early_stop=True, patience=30, min_steps=0)
+    run = trainer.run(recipe, TRAIN, DEV, seed=0)
+    losses = [epoch.dev_loss for epoch in run.history]
+    assert run.best_epoch == np.argmin(losses) + 1 == len(losses) - 30 // 6
+    assert trainer.score(DEV).loss == min(losses)
+    assert not any(w.shape == IMAGES.shape for w in run.weights)
+
+
+def test_a_run_is_not_stopped_before_its_shortest_and_keeps_an_early_best(trainer):
+    stopping = EarlyStopping(Schedule(longest=50, shortest=9, patience=2))
+    stopping.set_model(trainer.learner)
+    stopping.on_train_begin()
+    stops = []
+    for epoch in range(9):
+        stopping.on_epoch_end(epoch, {"dev_loss": 1.0 + epoch})
+        stops.append(trainer.learner.stop_training)
+    assert stops[2:] == [False] * 6 + [True]
+    assert stopping.best_epoch == 0
+
+
+def test_a_diverging_loss_is_one_clear_error_and_spoils_no_later_run(trainer):
+    with pytest.raises(FitgapError, match=r"NaN.*--learning-rate"):
+        trainer.run(replace(BARE, learning_rate=1e30), TRAIN, DEV, seed=0)
+    assert np.isfinite(flat(trainer.run(BARE, TRAIN, DEV, seed=0))).all()
+
+
+def test_streaming_gives_the_resident_answer(trainer):
+    streaming = make(FULL, policy=replace(trainer.policy, resident_bytes=0))
+    assert streaming.table.streamed is IMAGES and trainer.table.streamed is None
+    runs = (each.run(FULL, TRAIN, DEV, seed=0) for each in (streaming, trainer))
+    np.testing.assert_allclose(*map(flat, runs), atol=1e-6)
+
+
+def test_the_gpu_policy_gives_the_plain_paths_answer(trainer):
+    gpu = Hardware(keras.backend.backend(), "imitated", True, True, memory=2**30)
+    compiled = make(FULL, policy=choose_policy(gpu, convolutional=True, precision="float32"))
+    assert compiled.learner.jit_compile and compiled.learner.steps_per_execution == 6
+    # XLA draws other random numbers than TensorFlow does, so nothing random is on.
+    recipe = replace(FULL, reg=("l2", "l1", "max-norm"), augment=())
+    runs = (each.run(recipe, TRAIN, DEV, seed=0) for each in (compiled, trainer))
+    np.testing.assert_allclose(*map(flat, runs), atol=2e-3)
+    assert int(compiled.learner.optimizer.iterations.numpy()) == 3 * 6
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_low_precision_learns_and_keeps_float32_weights(precision):
+    images, labels = tinted(70, classes=3)
+    recipe = replace(FULL, precision=precision, epochs=8)
+    trainer = Trainer(images, labels, 3, [recipe], len(TRAIN))
+    run = trainer.run(recipe, TRAIN, DEV, seed=0)
+    rough = trainer.score(DEV)
+    trainer.score_in_float32()
+    assert {weight.dtype for weight in run.weights} == {np.dtype("float32")}
+    assert trainer.score(DEV).accuracy > 0.9
+    assert 0 < abs(trainer.score(DEV).loss - rough.loss) < 0.02
