@@ -83,6 +83,12 @@ class TunableNetwork(layers.Layer):
                 if value or str(index) in dials:
                     dials[str(index)].value.assign(float(value))
 
+    def reseed(self, seed: int) -> None:
+        """No two layers share their masks, and none depends on which others exist."""
+        for index, layer in self.dropouts.items():
+            own_seed = np.random.default_rng([seed, int(index)]).integers(2**30)
+            layer.seed_generator.state.assign([int(own_seed), 0])
+
     def snapshot(self) -> list[np.ndarray]:
         """Each layer's kernel and bias in turn, which is `stock_model`'s order too."""
         return [np.array(ops.convert_to_numpy(weight)) for weight in self.trainable_weights]
@@ -92,13 +98,16 @@ class TunableNetwork(layers.Layer):
             variable.assign(value)
 
 
-def initial_weights(architecture: Architecture, initializer: str, seed: int) -> list[Tensor]:
+def initial_weights(architecture: Architecture, initializer: str | None, seed: int) -> list[Tensor]:
     shapes = architecture.kernel_shapes
+    # From Glorot's smaller start, L2 can empty a ReLU network before it has learnt anything.
+    hidden = initializer or ("he" if architecture.activation == "relu" else "glorot")
+    kinds = [hidden] * (len(shapes) - 1) + [initializer or "glorot"]
     seeds = np.random.default_rng(seed).integers(2**30, size=len(shapes)).tolist()
     return [
         weight
-        for shape, own_seed in zip(shapes, seeds, strict=True)
-        for weight in (_INITIALIZERS[initializer](own_seed)(shape), ops.zeros(shape[-1:]))
+        for shape, kind, own_seed in zip(shapes, kinds, seeds, strict=True)
+        for weight in (_INITIALIZERS[kind](own_seed)(shape), ops.zeros(shape[-1:]))
     ]
 
 

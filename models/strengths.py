@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fitgap.models.architecture import Architecture
 
 FEW_UNITS = 16
+SLIGHT = 0.05
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,15 @@ def factor_from_lambda(textbook_lambda: float, train_count: int) -> float:
 
 
 def size_dropout(architecture: Architecture, highest_rate: float) -> tuple[float, ...]:
-    """A rate for each hidden layer, growing with the square root of the kernel that it feeds.
+    """A rate for each hidden layer, in proportion to the size of the kernel that it feeds.
 
-    A layer of only a few units gets none: it has too few to spare.
+    A layer of only a few units gets none: it has too few to spare. Nor does one whose rate
+    would be too slight to repay the cost of drawing its masks.
     """
     fed = [math.prod(shape) for shape in architecture.kernel_shapes[1:]]
     # After a convolution a unit is one filter at one position, so there are always many.
     units = [math.inf] * len(architecture.filters) + list(architecture.units)
     return tuple(
-        0.0 if count < FEW_UNITS else round(highest_rate * math.sqrt(size / max(fed)), 3)
+        highest_rate * (size / max(fed)) * (count >= FEW_UNITS and size >= SLIGHT * max(fed))
         for size, count in zip(fed, units, strict=True)
     )

@@ -16,7 +16,7 @@ Advance = Callable[..., None]
 
 
 @contextmanager
-def progress_bar(title: str, total: int, done: int = 0) -> Iterator[Advance]:
+def progress_bar(title: str, total: int | None, done: int = 0) -> Iterator[Advance]:
     """Yield `advance(steps=1, status="")`, which moves the bar."""
     console = Console(stderr=True)
     with Progress(

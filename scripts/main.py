@@ -2,9 +2,15 @@
 
 import argparse
 
-from fitgap.scripts import audit, export, train
+from fitgap.scripts import audit, compare, explain, export, train
 
-COMMANDS = {"train": train.main, "audit": audit.main, "export": export.main}
+COMMANDS = {
+    "train": train.main,
+    "compare": compare.main,
+    "explain": explain.main,
+    "audit": audit.main,
+    "export": export.main,
+}
 
 
 def main() -> None:

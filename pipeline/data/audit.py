@@ -20,6 +20,7 @@ class Audit:
     sizes: the smallest, the commonest and the largest of their own sizes.
     label_conflicts: the label of each path, for groups of duplicates that disagree.
     problem: why training would refuse this data, if it would.
+    fingerprint: of the train and dev images.
     """
 
     data: str
@@ -35,6 +36,7 @@ class Audit:
     label_conflicts: list[dict[str, str]]
     notes: list[str]
     problem: str | None
+    fingerprint: str
 
 
 def take_audit(collection: Collection, splits: Splits, problem: str | None = None) -> Audit:
@@ -60,6 +62,7 @@ def take_audit(collection: Collection, splits: Splits, problem: str | None = Non
         ],
         notes=collection.notes + splits.notes,
         problem=problem,
+        fingerprint=collection.fingerprint(splits.unsealed),
     )
 
 

@@ -1,5 +1,6 @@
 """A source, decoded and searched for duplicates: everything known before it is split."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -55,6 +56,11 @@ class Collection:
     @property
     def label_conflicts(self) -> list[np.ndarray]:
         return [group for group in self.duplicates if len(set(self.labels[group])) > 1]
+
+    def fingerprint(self, positions: np.ndarray) -> str:
+        """Changes if any of these images, its name or its label does."""
+        images = ((self.paths[i], self.digests[i], self.classes[self.labels[i]]) for i in positions)
+        return hashlib.sha256(ascii(sorted(images)).encode()).hexdigest()[:32]
 
     def check_trainable(self) -> None:
         total = len(self.broken) + len(self.paths)

@@ -38,6 +38,11 @@ class Splits:
     leaks: list[Leak] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def unsealed(self) -> np.ndarray:
+        """Train and dev: all that a choice may rest on."""
+        return np.union1d(self.train, self.dev)
+
     def by_role(self) -> dict[str, np.ndarray]:
         return {"train": self.train, "dev": self.dev, "test": self.test}
 
@@ -100,6 +105,18 @@ def write_splits(path: Path, collection: Collection, splits: Splits) -> None:
     write_csv(path, ("path", "label", "split"), rows)
 
 
+def read_splits(path: Path) -> dict[str, str]:
+    """The role of each image in a splits.csv."""
+    if not path.is_file():
+        raise FitgapError(f"There is no file of splits at {path}.")
+    saved = {}
+    for line, row in read_rows(path, {}):
+        if (role := split_role(row.get("split", ""))) is None:
+            raise FitgapError(f"{path}, line {line}: the split must be train, dev or test.")
+        saved[row["path"]] = role
+    return saved
+
+
 def _given_roles(collection: Collection, sealed: str | None) -> tuple[np.ndarray, list[str]]:
     counts = Counter(collection.given_splits)
     role_of = {name: (split_role(name) or _UNUSED) if name else "train" for name in counts}
@@ -123,13 +140,7 @@ def _given_roles(collection: Collection, sealed: str | None) -> tuple[np.ndarray
 
 def _saved_roles(collection: Collection, path: Path) -> tuple[np.ndarray, list[str]]:
     """Roles as a splits.csv has them. New images join train, unless they came held out."""
-    if not path.is_file():
-        raise FitgapError(f"--splits {path} is not a file.")
-    saved = {}
-    for line, row in read_rows(path, {}):
-        if (role := split_role(row.get("split", ""))) is None:
-            raise FitgapError(f"{path}, line {line}: the split must be train, dev or test.")
-        saved[row["path"]] = role
+    saved = read_splits(path)
     gone = saved.keys() - set(collection.paths)
     if len(gone) >= len(saved) / 2:
         raise FitgapError(

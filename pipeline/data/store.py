@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -42,6 +43,12 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process maps the same file, instead of getting a copy of it."""
+        if isinstance(self._array, np.memmap):
+            return _mapped_rows, (self._array.filename, self._array.shape, self._rows)
+        return Rows, (self._array, self._rows)
 
     def __getitem__(self, positions: int | slice | np.ndarray) -> np.ndarray:
         return np.asarray(self._array[self._rows[positions]])
@@ -152,6 +159,10 @@ def _load_records(index: Path, row_shapes: dict[Path, tuple[int, int, int]]) -> 
 def _map(path: Path, count: int, row_shape: tuple[int, ...]) -> np.ndarray:
     shape = (count, *row_shape)
     return np.memmap(path, np.uint8, "r", shape=shape) if count else np.empty(shape, np.uint8)
+
+
+def _mapped_rows(path: Path, shape: tuple[int, ...], rows: np.ndarray) -> Rows:
+    return Rows(_map(path, shape[0], shape[1:]), rows)
 
 
 def _decode_all(source: Source, positions: list[int], shape: Shape) -> Iterator[Decoded | str]:

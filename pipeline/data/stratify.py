@@ -74,6 +74,14 @@ def deal_folds(groups: list[np.ndarray], labels: np.ndarray, count: int) -> list
     return [*folds, joined(groups)]
 
 
+def spread_sample(positions: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of `positions`, evenly spaced through the classes."""
+    if len(positions) <= count:
+        return positions
+    by_class = positions[np.argsort(labels[positions], kind="stable")]
+    return by_class[np.linspace(0, len(positions) - 1, count).round().astype(int)]
+
+
 def joined(groups: list[np.ndarray]) -> np.ndarray:
     """The images of `groups`, in ascending order."""
     return np.sort(np.concatenate([np.empty(0, int), *groups]))

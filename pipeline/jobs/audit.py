@@ -5,7 +5,7 @@ from fitgap.data.collection import load_collection
 from fitgap.data.splits import check_splits, make_splits, write_splits
 from fitgap.errors import FitgapError
 from fitgap.files import write_json
-from fitgap.jobs.folder import claim_folder
+from fitgap.jobs.folder import claim_folder, dated
 from fitgap.report.console import say
 from fitgap.report.contact_sheet import save_contact_sheet
 from fitgap.report.data import show_audit
@@ -13,7 +13,7 @@ from fitgap.settings import AuditSettings
 
 
 def audit(settings: AuditSettings) -> Audit:
-    with claim_folder(settings.out, "audit", settings) as folder:
+    with claim_folder(settings, dated("audit")) as folder:
         collection = load_collection(settings)
         splits = make_splits(collection, settings)
         problem = None

@@ -1,28 +1,40 @@
 """Gives a job a folder of its own, without ever overwriting another's."""
 
 import itertools
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
-from fitgap.errors import FitgapError
-from fitgap.files import write_json
+from filelock import FileLock, Timeout
+
+from fitgap.errors import FitgapError, some
+from fitgap.files import read_json, write_json
+from fitgap.settings import CompareSettings
+from fitgap.settings.checks import option
+from fitgap.settings.options import as_typed
 
 RUNS = Path("runs")
 SETTINGS = "settings.json"
-_IRREPLACEABLE = ("model.keras", "result.json")
+_IRREPLACEABLE = ("model.keras", "outcomes")
+
+
+def dated(kind: str) -> Path:
+    return RUNS / f"{datetime.now():%Y%m%d-%H%M%S}-{kind}"
 
 
 @contextmanager
-def claim_folder(out: Path | None, kind: str, settings: object) -> Iterator[Path]:
-    """Yield an empty folder with the settings saved in it.
+def claim_folder(settings: Any, default: Path) -> Iterator[Path]:
+    """Yield an empty folder with the settings saved in it: `settings.out`, or one like `default`.
 
     If the job fails before it has made anything of value, the folder is left as it was found.
     """
-    folder = _new_folder(kind) if out is None else Path(out).expanduser()
-    existed = out is not None and folder.exists()
+    folder = _new_folder(default) if settings.out is None else Path(settings.out).expanduser()
+    existed = settings.out is not None and folder.exists()
     try:
         if existed and any(folder.iterdir()):
             raise FileExistsError
@@ -33,7 +45,7 @@ def claim_folder(out: Path | None, kind: str, settings: object) -> Iterator[Path
             f"--out {folder} already exists and is not an empty folder. Choose another."
         ) from error
     try:
-        write_json(folder / SETTINGS, settings)
+        write_json(folder / SETTINGS, _anchored(settings))
         yield folder
     except BaseException:
         if not any((folder / name).exists() for name in _IRREPLACEABLE):
@@ -43,10 +55,62 @@ def claim_folder(out: Path | None, kind: str, settings: object) -> Iterator[Path
         raise
 
 
-def _new_folder(kind: str) -> Path:
-    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{kind}"
+@contextmanager
+def study_folder(settings: CompareSettings) -> Iterator[Path]:
+    """The folder in which these settings were begun, or else a new one, locked."""
+    if settings.out is None:
+        unfinished = (f for f in sorted(RUNS.glob("*-study*")) if not (f / "study.json").exists())
+        begun = next((f for f in unfinished if _is_study(f) and not _changes(f, settings)), None)
+    else:
+        begun = out if _is_study(out := Path(settings.out).expanduser()) else None
+        if begun and (changes := _changes(begun, settings)):
+            raise FitgapError(f"{begun} holds a study with other settings: {some(changes)}.")
+    if begun:
+        with _locked(begun):
+            yield begun
+    else:
+        with claim_folder(settings, dated("study")) as folder, _locked(folder):
+            yield folder
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout as error:
+        raise FitgapError(f"Another process is working in {folder}.") from error
+    with lock:
+        yield
+
+
+def _is_study(folder: Path) -> bool:
+    return (folder / SETTINGS).is_file() and "folds" in read_json(folder / SETTINGS, dict)
+
+
+def _changes(folder: Path, settings: CompareSettings) -> list[str]:
+    saved, wanted = read_json(folder / SETTINGS, CompareSettings), _anchored(settings)
+    names = (field.name for field in fields(saved) if field.name not in ("out", "workers"))
+    return [
+        f"{option(name)} was {'not given' if was is None else as_typed(was)}"
+        for name in names
+        if (was := getattr(saved, name)) != getattr(wanted, name)
+    ]
+
+
+def _anchored(settings: Any) -> Any:
+    """With absolute paths, so that they mean the same from any working folder."""
+    paths = {name: getattr(settings, name, None) for name in ("data", "splits", "image_root")}
+    anchored = {
+        name: type(path)(Path(path).expanduser().resolve())
+        for name, path in paths.items()
+        if path and not os.fspath(path).startswith("tfds:")
+    }
+    return replace(settings, **anchored)
+
+
+def _new_folder(stem: Path) -> Path:
     for attempt in itertools.count(1):
-        folder = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
+        folder = stem if attempt == 1 else stem.with_name(f"{stem.name}-{attempt}")
         try:
             folder.mkdir(parents=True)
             break

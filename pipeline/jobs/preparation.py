@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from fitgap.data.audit import take_audit
+from fitgap.data.audit import Audit, take_audit
 from fitgap.data.collection import Collection, load_collection
 from fitgap.data.splits import Splits, check_splits, make_splits, write_splits
-from fitgap.files import write_json
+from fitgap.errors import FitgapError
+from fitgap.files import read_json, write_json
 from fitgap.report.data import show_data, show_findings
 from fitgap.settings import DataSettings
 
@@ -16,8 +17,13 @@ def prepare_data(settings: DataSettings, folder: Path) -> tuple[Collection, Spli
     splits = make_splits(collection, settings)
     check_splits(collection, splits)
     audit = take_audit(collection, splits)
-    write_json(folder / "audit.json", audit)
-    write_splits(folder / "splits.csv", collection, splits)
+    if not (saved := folder / "audit.json").exists():
+        write_splits(folder / "splits.csv", collection, splits)
+        write_json(saved, audit)
+    elif read_json(saved, Audit).fingerprint != audit.fingerprint:
+        raise FitgapError(
+            f"The images or labels have changed since {folder} was begun. Choose another --out."
+        )
     show_data(audit)
     show_findings(audit)
     return collection, splits

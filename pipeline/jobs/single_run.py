@@ -15,12 +15,17 @@ from fitgap.files import replacing, write_json
 from fitgap.framework import quiet_import
 from fitgap.models.networks import stock_model
 from fitgap.progress import progress_bar
-from fitgap.report.run import show_result, show_setup
+from fitgap.report.console import show_fields
+from fitgap.report.review import save_pictures
+from fitgap.report.run import setup_fields, show_result
+from fitgap.report.run_page import write_run_page
 from fitgap.settings import Recipe, TrainSettings
+from fitgap.settings.options import as_typed
 from fitgap.training import metrics, plan
 from fitgap.training.callbacks import Weights
 from fitgap.training.preview import augmentation_grid
-from fitgap.training.records import Epoch, Machine, Result
+from fitgap.training.records import Epoch, Result
+from fitgap.training.review import review
 from fitgap.training.tensorboard import TensorBoardLog
 from fitgap.training.trainer import Run, Trainer
 
@@ -30,14 +35,14 @@ _CHECK_IMAGES = 16
 def run(settings: TrainSettings, collection: Collection, splits: Splits, folder: Path) -> Result:
     images, classes = collection.images, collection.classes
     trainer = Trainer(images, collection.labels, len(classes), [settings], len(splits.train))
-    architecture, policy = trainer.architecture, trainer.policy
-    machine = Machine(policy.backend, policy.device, policy.precision)
+    architecture, machine = trainer.architecture, trainer.policy.machine
     strengths = plan.plan_strengths(settings, architecture, len(splits.train))
-    show_setup(settings, architecture, strengths, machine)
+    show_fields(setup_fields(settings, architecture, strengths, machine))
     epoch_limit = plan.plan_schedule(settings, trainer.batching.steps).longest
 
+    augmented = augmentation_grid(images, splits.train, settings)
     with closing(TensorBoardLog(folder / "tensorboard", architecture.layer_names)) as log:
-        log.add_picture("augmented", augmentation_grid(images, splits.train, settings))
+        log.add_picture("augmented", augmented)
         started = time.perf_counter()
         trained = _fit(trainer, settings, splits, log, epoch_limit)
         model = stock_model(architecture, strengths, trained.weights)
@@ -46,6 +51,7 @@ def run(settings: TrainSettings, collection: Collection, splits: Splits, folder:
 
         trainer.score_in_float32()
         scores = {role: trainer.score(at) for role, at in splits.by_role().items() if len(at)}
+        probabilities = softmax(trainer.logits(splits.dev), axis=1)
         result = Result(
             classes=classes,
             train=scores["train"],
@@ -64,14 +70,16 @@ def run(settings: TrainSettings, collection: Collection, splits: Splits, folder:
                 np.mean(np.hstack([k.ravel() == 0 for k in trained.weights[::2]]))
             ),
             history=trained.history,
+            review=review(collection, splits.dev, probabilities[None]),
         )
         log.add_outcome(_hyperparameters(settings), _outcome(result))
     write_json(folder / "result.json", result)
     show_result(result, settings)
+    save_pictures(folder, collection, result.review, augmented)
+    write_run_page(folder)
 
     if keras.backend.backend() == "tensorflow":
-        checked = splits.dev[:_CHECK_IMAGES]
-        expected = softmax(trainer.logits(checked), axis=1)
+        checked, expected = splits.dev[:_CHECK_IMAGES], probabilities[:_CHECK_IMAGES]
         export = quiet_import("fitgap.serving.export")
         export.export_saved_model(model, classes, folder / "saved_model", images[checked], expected)
     return result
@@ -91,10 +99,7 @@ def _fit(
 def _hyperparameters(settings: TrainSettings) -> dict[str, object]:
     values = {field.name: getattr(settings, field.name) for field in fields(Recipe)}
     values |= {"learning_rate": settings.step_size, "seed": settings.seed}
-    return {
-        name: ",".join(map(str, value)) or "none" if isinstance(value, tuple) else value
-        for name, value in values.items()
-    }
+    return {name: as_typed(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
 
 def _outcome(result: Result) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """`train`: one run, from the data to a checked export."""
 
 from fitgap.framework import quiet_import
-from fitgap.jobs.folder import claim_folder
+from fitgap.jobs.folder import claim_folder, dated
 from fitgap.jobs.preparation import prepare_data
 from fitgap.report.run import show_files
 from fitgap.settings import TrainSettings
@@ -10,7 +10,7 @@ from fitgap.training.records import Result
 
 
 def train(settings: TrainSettings) -> Result:
-    with claim_folder(settings.out, settings.model, settings) as folder:
+    with claim_folder(settings, dated(settings.model)) as folder:
         collection, splits = prepare_data(settings, folder)
         # Whatever can be wrong with the input is found before the seconds that Keras takes to load.
         plan_architecture(settings, collection.images.shape, len(collection.classes))

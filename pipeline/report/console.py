@@ -2,13 +2,21 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as RichTable
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LISTED = 10
+
+
+class Table(NamedTuple):
+    """Text for the terminal or a page. The first column names the row."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
 
 
 def console(stderr: bool = False) -> Console:
@@ -41,11 +49,11 @@ def show_list(heading: str, lines: Sequence[str], rest_in: str) -> None:
             say(f"  and {len(lines) - _LISTED:,} more: see {rest_in}")
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for number, name in enumerate(header):
+def show_table(content: Table) -> None:
+    table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    for number, name in enumerate(content.header):
         table.add_column(name, justify="right" if number else "left", overflow="fold")
-    for row in rows:
+    for row in content.rows:
         table.add_row(*map(plain, row))
     say()
     console().print(table)

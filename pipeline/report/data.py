@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fitgap.data.audit import Audit
 from fitgap.errors import some
-from fitgap.report.console import counted, say, show_fields, show_list, show_table
+from fitgap.report.console import Table, counted, say, show_fields, show_list, show_table
 
 
 def show_data(audit: Audit) -> None:
@@ -46,9 +46,8 @@ def show_audit(audit: Audit) -> None:
     show_data(audit)
     columns = [audit.class_counts, *audit.splits.values()]
     rows = [(name, *(f"{c[i]:,}" for c in columns)) for i, name in enumerate(audit.classes)]
-    show_table(
-        ("class", "images", *audit.splits), [*rows, ("all", *(f"{sum(c):,}" for c in columns))]
-    )
+    rows.append(("all", *(f"{sum(counts):,}" for counts in columns)))
+    show_table(Table(("class", "images", *audit.splits), rows))
     say()
     if audit.sizes:
         sizes = (f"{name} {height} x {width}" for name, (height, width) in audit.sizes.items())

@@ -1,11 +1,11 @@
-"""The terminal's account of one run."""
+"""One run in words and tables, and their display in the terminal."""
 
 import shlex
 from pathlib import Path
 
 from fitgap.models.architecture import Architecture
 from fitgap.models.strengths import Strengths
-from fitgap.report.console import say, show_fields, show_table
+from fitgap.report.console import Table, say, show_fields, show_table
 from fitgap.report.diagnosis import diagnose
 from fitgap.settings import Recipe
 from fitgap.training.metrics import accuracy_interval
@@ -14,9 +14,9 @@ from fitgap.training.records import Machine, Result
 _CLASSES_SHOWN = 12
 
 
-def show_setup(
+def setup_fields(
     recipe: Recipe, architecture: Architecture, strengths: Strengths, machine: Machine
-) -> None:
+) -> list[tuple[str, str]]:
     amounts = {
         "L2": strengths.l2,
         "L1": strengths.l1,
@@ -30,16 +30,14 @@ def show_setup(
         if any(values)
     ]
     parts += [*recipe.augment, *["early stopping"] * recipe.early_stop]
-    show_fields(
-        [
-            ("Model", f"{recipe.model}, {architecture.parameter_count:,} parameters"),
-            ("", ", ".join(parts) or "no regularisation"),
-            ("Device", f"{machine.device}, {machine.backend}, {machine.precision}"),
-        ]
-    )
+    return [
+        ("Model", f"{recipe.model}, {architecture.parameter_count:,} parameters"),
+        ("", ", ".join(parts) or "no regularisation"),
+        ("Device", str(machine)),
+    ]
 
 
-def show_result(result: Result, recipe: Recipe) -> None:
+def score_table(result: Result) -> Table:
     rows = [
         (
             name,
@@ -55,25 +53,36 @@ def show_result(result: Result, recipe: Recipe) -> None:
     ]
     gap = ("gap", "", f"{result.gap.accuracy:+.1%}", "", "", "", f"{result.gap.loss:+.3f}")
     header = ("", "images", "accuracy", "95% interval", "balanced", "majority", "loss")
-    show_table(header, [*rows, gap])
+    return Table(header, [*rows, gap])
 
+
+def class_table(result: Result) -> Table:
     classes = result.per_class["dev"]
     if trimmed := len(classes) > _CLASSES_SHOWN:
         classes = sorted(classes, key=lambda scored: scored.f1)[:_CLASSES_SHOWN]
-    show_table(
+    return Table(
         ("weakest on dev" if trimmed else "class on dev", "images", "precision", "recall", "F1"),
         [
             (c.name, f"{c.count:,}", f"{c.precision:.1%}", f"{c.recall:.1%}", f"{c.f1:.1%}")
             for c in classes
         ],
     )
-    say()
+
+
+def describe_stop(result: Result, recipe: Recipe) -> str:
     kept = f"Kept epoch {result.best_epoch} of {result.epochs_run} ({result.seconds:.0f} s)."
     if recipe.early_stop:
         kept += " Dev chose it, so the dev score is a little optimistic."
     if any(result.strengths.l1):
         kept += f" L1 left {result.zero_weight_share:.1%} of the weights at exactly zero."
-    say(kept)
+    return kept
+
+
+def show_result(result: Result, recipe: Recipe) -> None:
+    show_table(score_table(result))
+    show_table(class_table(result))
+    say()
+    say(describe_stop(result, recipe))
     for finding in diagnose(result, recipe):
         say(finding, style="bold")
 
@@ -85,6 +94,7 @@ def show_files(folder: Path) -> None:
     show_fields(
         [
             ("Run", str(folder)),
+            ("Report", str(folder / "report.html")),
             ("Curves", f"tensorboard --logdir {shlex.quote(str(folder / 'tensorboard'))}"),
             ("Export", f"{folder / 'saved_model'} (checked)" if exported else export),
         ]

@@ -1,7 +1,21 @@
 """What a user can choose. Each field is an option: `batch_size` is `--batch-size`."""
 
-from fitgap.settings.commands import AuditSettings, ExportSettings, TrainSettings
+from fitgap.settings.commands import (
+    AuditSettings,
+    CompareSettings,
+    ExplainSettings,
+    ExportSettings,
+    TrainSettings,
+)
 from fitgap.settings.data import DataSettings
 from fitgap.settings.recipe import Recipe
 
-__all__ = ["AuditSettings", "DataSettings", "ExportSettings", "Recipe", "TrainSettings"]
+__all__ = [
+    "AuditSettings",
+    "CompareSettings",
+    "DataSettings",
+    "ExplainSettings",
+    "ExportSettings",
+    "Recipe",
+    "TrainSettings",
+]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from fitgap.errors import FitgapError
 
@@ -38,6 +38,15 @@ class Checked:
             _check(option(field.name), getattr(self, field.name), field.type)
 
 
+Part = TypeVar("Part", bound=Checked)
+
+
+def project(settings: object, kind: type[Part], **changes: Any) -> Part:
+    """The part of `settings` that `kind` has fields for."""
+    names = (field.name for field in fields(kind) if hasattr(settings, field.name))
+    return kind(**{name: getattr(settings, name) for name in names} | changes)
+
+
 def _check(name: str, value: Any, annotation: Any) -> None:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType):
@@ -50,6 +59,8 @@ def _check(name: str, value: Any, annotation: Any) -> None:
             _check(name, item, arguments[0])
     elif origin is Literal and value not in arguments:
         raise FitgapError(f"{name} must be one of {', '.join(arguments)}, not {value!r}.")
+    elif origin is Annotated and not isinstance(arguments[1], Range):
+        _check(name, value, arguments[0])
     elif origin is Annotated:
         (kind, noun), allowed = _KINDS[arguments[0]], arguments[1]
         if not isinstance(value, kind):

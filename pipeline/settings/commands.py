@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from tyro.conf import Positional
+from tyro.conf import Positional, UseAppendAction
 
-from fitgap.settings.data import DataSettings
-from fitgap.settings.recipe import Recipe
+from fitgap.settings.checks import Checked, Count, Range
+from fitgap.settings.data import DataSettings, Share
+from fitgap.settings.recipe import Recipe, Regulariser
+
+Several = Annotated[int, Range("2 or more", lambda value: value >= 2)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +27,50 @@ class TrainSettings(Recipe, DataSettings):
 
     out: Path | None = None
     """The run's own folder. Default: a new one under runs/."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareSettings(Recipe, DataSettings):
+    """Find out which regularisers help. The options of train describe the full recipe."""
+
+    reg: tuple[Regulariser, ...] = ("l2", "l1", "dropout")
+    """Regularisers of the full recipe. Each gets an arm of its own."""
+    epochs: Count | None = None
+    """The longest run. Default: 30 epochs or 350 steps, whichever is more."""
+    arms: tuple[str, ...] | None = None
+    """Which standard arms to run beside the baseline, such as l2,all. Default: all of them."""
+    arm: UseAppendAction[tuple[str, ...]] = ()
+    """An arm of your own, as options added to the baseline: "strong: --reg l2 --l2 0.05"."""
+    sweep: str | None = None
+    """One arm for each value of a strength: l2=0.001,0.01,0.1."""
+    leave_one_out: bool = False
+    """Compare the full recipe with itself less each of its parts."""
+    learning_curve: tuple[Share, ...] = ()
+    """Also train on these fractions of the training images: 0.25,0.5."""
+    folds: Several = 5
+    """Folds of the cross-validation."""
+    repeats: Count = 2
+    """Times that the cross-validation is repeated, on new folds."""
+    workers: Count | None = None
+    """Runs at once. Default: one for each core, up to 8, or one on a GPU."""
+    out: Path | None = None
+    """The study's folder. The same command carries on an interrupted study."""
+
+
+@dataclass(frozen=True)
+class ExplainSettings(Checked):
+    """Show what the regularisers did to a run's weights."""
+
+    run: Positional[Path]
+    """The run's folder."""
+    other: Positional[Path | None] = None
+    """A second run, to compare its weights and activations."""
+    data: str | None = None
+    """Where the first run's data is now, if it has moved."""
+    images: Count | None = None
+    """Training images to measure on. Default: all, up to about a minute's work."""
+    out: Path | None = None
+    """Folder for the results. Default: a new one inside the run's."""
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,8 @@ class Recipe(Checked):
     """Hidden layers. mlp: units (256,64). cnn: filters, then one dense layer (32,64,128,128)."""
     activation: Literal["relu", "tanh"] = "relu"
     """Activation of the hidden layers."""
-    initializer: Literal["glorot", "he", "zeros"] = "glorot"
-    """How kernels start."""
+    initializer: Literal["he", "glorot", "zeros"] | None = None
+    """How kernels start. Default: he before a ReLU, else glorot."""
 
     reg: tuple[Regulariser, ...] = ("l2", "dropout")
     """Regularisers: a comma list, or none."""

@@ -61,18 +61,26 @@ class EarlyStopping(keras.callbacks.EarlyStopping):
 
     Keras's own restoring would copy the resident images at each improvement, and its
     `start_from_epoch` would forget a best epoch that came early.
+
+    Args:
+        enforce: if false, only notes where it would have stopped and what it would have kept.
     """
 
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: Schedule, enforce: bool = True) -> None:
         super().__init__(monitor="dev_loss", mode="min", patience=schedule.patience)
-        self.shortest = schedule.shortest
+        self.shortest, self.enforce = schedule.shortest, enforce
+        self.epochs_run, self.decided = 0, False
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self.decided:
+            return
         super().on_epoch_end(epoch, logs)
         if self.best_epoch == epoch:
             self.best_network = self.model.network.snapshot()
-        if epoch + 1 < self.shortest:
-            self.model.stop_training = False
+        self.epochs_run = epoch + 1
+        self.decided = self.model.stop_training and self.epochs_run >= self.shortest
+        self.model.stop_training = self.decided and self.enforce
 
     def on_train_end(self, logs: Any = None) -> None:
-        self.model.network.restore(self.best_network)
+        if self.enforce:
+            self.model.network.restore(self.best_network)

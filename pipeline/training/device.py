@@ -10,6 +10,7 @@ import numpy as np
 from fitgap.data.feed import Batching
 from fitgap.errors import FitgapError
 from fitgap.framework import silenced
+from fitgap.training.records import Machine
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Policy:
     resident_bytes: int
     pixels_per_call: int
     pixels_per_scoring_batch: int
+
+    @property
+    def machine(self) -> Machine:
+        return Machine(self.backend, self.device, self.precision)
 
     @property
     def dtype(self) -> str:

@@ -38,13 +38,21 @@ class ClassScore:
     f1: float
 
 
+def cross_entropy(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return -log_softmax(logits.astype(float), axis=1)[np.arange(len(labels)), labels]
+
+
+def confusion_matrix(labels: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    cells = labels.astype(int) * classes + predicted
+    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+
+
 def score(logits: np.ndarray, labels: np.ndarray) -> Score:
     count, classes = logits.shape
-    cells = labels.astype(int) * classes + logits.argmax(axis=1)
-    confusion = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+    confusion = confusion_matrix(labels, logits.argmax(axis=1), classes)
     correct, support = confusion.diagonal(), confusion.sum(axis=1)
     with np.errstate(invalid="ignore"):  # a diverged run scores NaN, and is stopped for it
-        loss = -log_softmax(logits.astype(float), axis=1)[np.arange(count), labels].mean()
+        loss = cross_entropy(logits, labels).mean()
     return Score(
         count=count,
         accuracy=float(correct.sum() / count),

@@ -60,12 +60,14 @@ def plan_warp(recipe: Recipe) -> tuple[bool, bool, float, float]:
     return "flip" in recipe.augment, "vertical-flip" in recipe.augment, zoom, shift
 
 
-def plan_schedule(recipe: Recipe, steps_per_epoch: int) -> Schedule:
-    def epochs(steps: int) -> int:
-        return math.ceil(steps / steps_per_epoch)
+def plan_schedule(recipe: Recipe, steps_per_epoch: int, steps: int = DEFAULT_STEPS) -> Schedule:
+    """`steps` is how long a run on a small set is, unless the recipe says."""
+
+    def epochs(count: int) -> int:
+        return math.ceil(count / steps_per_epoch)
 
     return Schedule(
-        longest=recipe.epochs or max(DEFAULT_EPOCHS, epochs(DEFAULT_STEPS)),
+        longest=recipe.epochs or max(DEFAULT_EPOCHS, epochs(steps)),
         shortest=epochs(recipe.min_steps),
         patience=max(FEWEST_PATIENT_EPOCHS, epochs(recipe.patience)),
     )

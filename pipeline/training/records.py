@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fitgap.models.architecture import Architecture
 from fitgap.models.strengths import Strengths
 from fitgap.training.metrics import ClassScore, Gap, Score
+from fitgap.training.review import Review
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,9 @@ class Machine:
     device: str
     precision: str
 
+    def __str__(self) -> str:
+        return f"{self.device}, {self.backend}, {self.precision}"
+
 
 @dataclass(frozen=True)
 class Result:
@@ -33,6 +37,7 @@ class Result:
     Attributes:
         per_class: for each split that has images.
         best_epoch: the epoch whose weights were kept: without early stopping, the last.
+        review: of the dev images. Studying the test set's mistakes would unseal it.
         seconds: spent in training and scoring.
     """
 
@@ -51,3 +56,4 @@ class Result:
     strengths: Strengths
     zero_weight_share: float
     history: list[Epoch]
+    review: Review

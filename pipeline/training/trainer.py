@@ -9,6 +9,7 @@ import numpy as np
 from fitgap.augment import RandomWarp
 from fitgap.data.feed import Batching, Feed
 from fitgap.data.store import Images
+from fitgap.data.stratify import spread_sample
 from fitgap.models.networks import TunableNetwork, initial_weights
 from fitgap.models.optimizers import OPTIMIZERS
 from fitgap.models.strengths import Strengths
@@ -26,12 +27,17 @@ CURVE_SAMPLE = 512
 
 @dataclass(frozen=True)
 class Run:
-    """The trainer's network holds `weights` until its next run."""
+    """The trainer's network holds `weights` until its next run.
+
+    Attributes:
+        stopped_early: for a run without early stopping, the run that it would have been with it.
+    """
 
     weights: list[np.ndarray]
     strengths: Strengths
     history: list[Epoch]
     best_epoch: int
+    stopped_early: "Run | None" = None
 
 
 class Trainer:
@@ -89,20 +95,21 @@ class Trainer:
         dev: np.ndarray,
         seed: int,
         observers: Sequence[Observer] = (),
-        callbacks: Sequence[keras.callbacks.Callback] = (),
+        curve_images: int = CURVE_SAMPLE,
     ) -> Run:
         """Train from scratch on the images at positions `train`, watching those at `dev`."""
         if len(train) > self.batching.steps * self.batching.width:
             raise ValueError(f"This trainer was built for fewer than {len(train)} images.")
         weight_seed, order_seed, draw_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
-        strengths = plan.plan_strengths(recipe, self.architecture, len(train))
+        distinct = np.unique(train)
+        strengths = plan.plan_strengths(recipe, self.architecture, len(distinct))
         self._reset(recipe, strengths, weight_seed, draw_seed)
 
         schedule = plan.plan_schedule(recipe, self.batching.steps)
-        sample = self._curve_sample(train)
+        sample = spread_sample(distinct, self.labels, curve_images)
         self._scorer = self._scorer or Scorer(self.table, self.network, self.policy, len(dev))
         scoring = Scoring(lambda: self.score(sample), lambda: self.score(dev), strengths, observers)
-        stopping = EarlyStopping(schedule)
+        stopping = EarlyStopping(schedule, enforce=recipe.early_stop)
         class_weights = self._class_weights(train, balanced=recipe.class_weights)
         feed = Feed(
             train, self.labels, class_weights, self.batching, order_seed, self.table.streamed
@@ -113,12 +120,20 @@ class Trainer:
             feed.dataset(epochs) if self.policy.backend == "tensorflow" else feed.batches(epochs),
             epochs=schedule.longest,
             steps_per_epoch=self.batching.steps,
-            callbacks=[scoring, *([stopping] if recipe.early_stop else []), *callbacks],
+            callbacks=[scoring, stopping],
             shuffle=False,
             verbose=0,
         )
-        best_epoch = stopping.best_epoch + 1 if recipe.early_stop else len(scoring.history)
-        return Run(self.network.snapshot(), strengths, scoring.history, best_epoch)
+        history = scoring.history
+        stopped = Run(
+            stopping.best_network,
+            strengths,
+            history[: stopping.epochs_run],
+            stopping.best_epoch + 1,
+        )
+        if recipe.early_stop:
+            return stopped
+        return Run(self.network.snapshot(), strengths, history, len(history), stopped)
 
     def logits(self, positions: np.ndarray) -> np.ndarray:
         """The network's present answers, in inference mode."""
@@ -146,19 +161,9 @@ class Trainer:
         self._optimizer.tune(strengths, recipe.step_size)
         if self.warp is not None:
             self.warp.configure(*plan.plan_warp(recipe))
-        # Seeded by name: no two layers share draws, and none depends on which others exist.
-        for name, layer in {"-1": self.warp, **self.network.dropouts}.items():
-            if layer is not None:
-                own_seed = np.random.default_rng([draw_seed, int(name) + 1]).integers(2**30)
-                layer.seed_generator.state.assign([int(own_seed), 0])
+            self.warp.seed_generator.state.assign([draw_seed % 2**30, 0])
+        self.network.reseed(draw_seed)
 
     def _class_weights(self, train: np.ndarray, balanced: bool) -> np.ndarray:
         counts = np.bincount(self.labels[train], minlength=self.architecture.class_count)
         return len(train) / (len(counts) * counts.clip(1)) if balanced else np.ones(len(counts))
-
-    def _curve_sample(self, train: np.ndarray) -> np.ndarray:
-        """Evenly spaced through the classes, so that it has their proportions."""
-        if len(train) <= CURVE_SAMPLE:
-            return train
-        by_class = train[np.argsort(self.labels[train], kind="stable")]
-        return by_class[np.linspace(0, len(train) - 1, CURVE_SAMPLE).round().astype(int)]

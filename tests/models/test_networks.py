@@ -55,9 +55,7 @@ def test_dropout_keeps_the_expected_activation_with_a_mask_per_image():
 
 def test_dropout_is_sized_by_the_kernel_that_a_layer_feeds():
     cnn = Architecture((64, 64), 2, filters=(32, 64, 128), units=(128,))
-    rates, fed = size_dropout(cnn, 0.5), [np.prod(shape) for shape in cnn.kernel_shapes[1:]]
-    assert max(rates) == 0.5
-    assert np.argsort(rates).tolist() == np.argsort(fed).tolist()
+    assert size_dropout(cnn, 0.5) == (0, 0.5 * (9 * 64 * 128) / (8 * 8 * 128 * 128), 0.5, 0)
     assert size_dropout(Architecture((64, 64), 2, units=(20, 7, 5)), 0.5) == (0.5, 0, 0)
     assert size_dropout(Architecture((64, 64), 2), 0.5) == ()
 

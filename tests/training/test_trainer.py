@@ -146,3 +146,12 @@ def test_low_precision_learns_and_keeps_float32_weights(precision):
     assert {weight.dtype for weight in run.weights} == {np.dtype("float32")}
     assert trainer.score(DEV).accuracy > 0.9
     assert 0 < abs(trainer.score(DEV).loss - rough.loss) < 0.02
+
+
+def test_a_full_run_knows_what_early_stopping_would_have_kept(trainer):
+    recipe = replace(BARE, epochs=30, patience=18, min_steps=0)
+    full = trainer.run(recipe, TRAIN, DEV, seed=0)
+    stopped = trainer.run(replace(recipe, early_stop=True), TRAIN, DEV, seed=0)
+    assert len(full.history) == 30 > len(stopped.history)
+    assert full.stopped_early.history == stopped.history
+    assert np.array_equal(flat(full.stopped_early), flat(stopped))

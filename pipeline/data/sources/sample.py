@@ -61,13 +61,13 @@ def _draw_animal(random: np.random.Generator, is_cat: bool) -> np.ndarray:
 
     canvas = Image.new("RGB", (_CANVAS, _CANVAS), colour(0, 150))
     pen = ImageDraw.Draw(canvas)
-    for _ in range(9):
+    for _ in range(6):
         corners = _CIRCLE[:: random.choice([1, 5, 7])] * np.exp(2j * np.pi * random.random())
-        fill(spot(0.5) + corners * random.uniform(0.08, 0.22), colour(0, 256))
+        fill(spot(0.5) + corners * random.uniform(0.08, 0.22), colour(0, 200))
 
-    centre = spot(0.12) + 0.06j
-    pose = random.uniform(0.16, 0.27) * np.exp(1j * random.uniform(-0.35, 0.35))
-    fur, dark = colour(90, 256), colour(0, 60)
+    centre = spot(0.1) + 0.06j
+    pose = random.uniform(0.17, 0.27) * np.exp(1j * random.uniform(-0.35, 0.35))
+    fur, dark = colour(110, 256), colour(0, 60)
     ear = _CAT_EAR if is_cat else _OTHER_EARS[random.integers(len(_OTHER_EARS))]
     eye = 0.4 - 0.15j + 0.14 * _CIRCLE
     nose = 0.3j + 0.13 * _CIRCLE

@@ -1,0 +1,61 @@
+"""`compare`: which regularisers help, by paired and repeated cross-validation."""
+
+from contextlib import closing
+from pathlib import Path
+
+from fitgap.data.collection import Collection
+from fitgap.files import write_json
+from fitgap.framework import quiet_import
+from fitgap.jobs.folder import study_folder
+from fitgap.jobs.preparation import prepare_data
+from fitgap.progress import progress_bar
+from fitgap.report.review import save_pictures
+from fitgap.report.study import show_plan, show_study
+from fitgap.report.study_page import write_study_page
+from fitgap.settings import CompareSettings
+from fitgap.study.analysis import analyse
+from fitgap.study.arms import plan_arms
+from fitgap.study.design import Design, plan_study
+from fitgap.study.outcomes import OutcomeStore
+from fitgap.study.records import Study
+from fitgap.study.scheduling import default_workers, run_tasks
+from fitgap.training.records import Machine
+
+
+def compare(settings: CompareSettings) -> Study:
+    arms = plan_arms(settings)
+    with study_folder(settings) as folder:
+        collection, splits = prepare_data(settings, folder)
+        design = plan_study(settings, arms, collection, splits.unsealed)
+        machine = _run_what_is_left(settings, design, collection, folder)
+        study = analyse(design, collection, OutcomeStore(folder).load, machine)
+
+        recipe = next((arm.recipe for arm in arms if arm.recipe.augment), arms[0].recipe)
+        preview = quiet_import("fitgap.training.preview")
+        augmented = preview.augmentation_grid(collection.images, design.pool, recipe)
+        save_pictures(folder, collection, study.review, augmented)
+        write_json(folder / "study.json", study)
+        write_study_page(folder)
+    show_study(study, settings, folder)
+    return study
+
+
+def _run_what_is_left(
+    settings: CompareSettings, design: Design, collection: Collection, folder: Path
+) -> Machine:
+    device = quiet_import("fitgap.training.device")
+    hardware = device.detect_hardware()
+    policy = device.choose_policy(hardware, settings.model == "cnn", settings.precision)
+    store, tasks = OutcomeStore(folder), design.tasks()
+    left = [t for t in tasks if not all(store.has(arm, t.fold, t.fraction) for arm in t.arms)]
+    show_plan(design, policy.machine, done=len(tasks) - len(left))
+    workers = settings.workers or default_workers(hardware.is_gpu)
+    with (
+        progress_bar("Runs", len(tasks), done=len(tasks) - len(left)) as advance,
+        closing(run_tasks(left, collection, design, workers)) as finished,
+    ):
+        for task, outcomes in finished:
+            for arm, outcome in zip(task.arms, outcomes, strict=True):
+                store.save(arm, task.fold, task.fraction, outcome)
+            advance(status=task.fold.name)
+    return policy.machine

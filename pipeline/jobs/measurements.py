@@ -1,0 +1,92 @@
+"""Takes the measurements that explain a run. Importing this loads Keras."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitgap.data.collection import Collection
+from fitgap.data.splits import Splits
+from fitgap.data.stratify import spread_sample
+from fitgap.jobs.saved_run import SavedRun
+from fitgap.models.networks import TunableNetwork
+from fitgap.progress import progress_bar
+from fitgap.study.curvature import measure_curvature, softmax_roots
+from fitgap.study.explanation import Explanation, PathPoint, RunLayers
+from fitgap.study.inspection import check_dropout, describe_layers
+from fitgap.study.jacobian import Jacobian
+from fitgap.study.sparsity import l1_path, with_reference_class, zeroing_factor
+from fitgap.training.metrics import score
+
+# Pixels to measure on, which keeps each part to about a minute on two cores.
+_CONVOLUTION_PIXELS, _DENSE_PIXELS, _ACTIVATION_PIXELS = 2**20, 2**23, 2**18
+_PATH = np.geomspace(1, 1 / 30, 13)  # as shares of the strength that zeroes everything
+
+
+def measure(
+    run: SavedRun, other: SavedRun | None, collection: Collection, splits: Splits, limit: int | None
+) -> tuple[Explanation, dict[str, np.ndarray]]:
+    """The explanation, and for logistic some kernels along the L1 path, by caption."""
+    architecture, strengths = run.result.architecture, run.result.strengths
+    model = run.load_model()
+    network = TunableNetwork(architecture, [strengths], dtype="float32")
+    network.restore(model.get_weights())
+    network.tune(strengths)
+
+    runs = [_describe(run, collection, splits)]
+    if other is not None:
+        same_input = other.result.architecture.image_shape == architecture.image_shape
+        runs.append(_describe(other, *((collection, splits) if same_input else other.load_data())))
+
+    pixels = _CONVOLUTION_PIXELS if architecture.filters else _DENSE_PIXELS
+    dev = _sample(collection, splits.dev, pixels)
+    train = _sample(collection, splits.train, pixels, limit)
+    jacobian = Jacobian(network, collection.images[train])
+    with progress_bar("Curvature products", None) as advance:
+        alphas = [2 * factor for factor in strengths.l2]
+        curvature = measure_curvature(jacobian, softmax_roots(jacobian.logits), alphas, advance)
+
+    path, kernels = [], {}
+    if len(architecture.layer_names) == 1:
+        path, along = _path(collection, train, dev, architecture.logit_count, len(splits.train))
+        kernels = {
+            f"lambda {p.textbook_lambda:.2g}": k for p, k in [*zip(path, along, strict=True)][4::4]
+        }
+        kernels["this run"] = model.get_weights()[0]
+    dropout = check_dropout(network, collection, dev) if any(strengths.dropout) else None
+    return Explanation(runs, curvature, path, dropout), kernels
+
+
+def _sample(
+    collection: Collection, positions: np.ndarray, pixels: int, count: int | None = None
+) -> np.ndarray:
+    _, height, width, _ = collection.images.shape
+    return spread_sample(positions, collection.labels, max(2, count or pixels // (height * width)))
+
+
+def _describe(run: SavedRun, collection: Collection, splits: Splits) -> RunLayers:
+    images = collection.images[_sample(collection, splits.train, _ACTIVATION_PIXELS)]
+    architecture = run.result.architecture
+    layers = describe_layers(run.load_model(), architecture, images)
+    return RunLayers(str(run.folder), architecture.activation, layers)
+
+
+def _path(
+    collection: Collection, train: np.ndarray, dev: np.ndarray, outputs: int, train_count: int
+) -> tuple[list[PathPoint], Sequence[np.ndarray]]:
+    sets = [
+        (collection.images[at].reshape(len(at), -1) / np.float32(255), collection.labels[at])
+        for at in (train, dev)
+    ]
+    factors = (zeroing_factor(*sets[0], outputs) * _PATH).tolist()
+    points, kernels = [], []
+    with progress_bar("L1 path", len(factors)) as advance:
+        for factor, (kernel, bias) in zip(
+            factors, l1_path(*sets[0], outputs, factors), strict=True
+        ):
+            scores = (score(with_reference_class(x @ kernel + bias), y).accuracy for x, y in sets)
+            points.append(
+                PathPoint(factor, 2 * train_count * factor, int(np.count_nonzero(kernel)), *scores)
+            )
+            kernels.append(kernel)
+            advance()
+    return points, kernels

@@ -1,0 +1,56 @@
+"""Opens a finished run's folder."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fitgap.data.audit import Audit
+from fitgap.data.collection import Collection, load_collection
+from fitgap.data.splits import Splits, read_splits
+from fitgap.errors import FitgapError
+from fitgap.files import read_json
+from fitgap.framework import quiet_import
+from fitgap.settings import TrainSettings
+from fitgap.training.records import Result
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    folder: Path
+    result: Result
+
+    @classmethod
+    def open(cls, path: Path) -> "SavedRun":
+        folder = Path(path).expanduser()
+        if not all((folder / name).is_file() for name in ("result.json", "model.keras")):
+            raise FitgapError(
+                f"{folder} is not a finished run: it needs result.json and model.keras."
+            )
+        return cls(folder, read_json(folder / "result.json", Result))
+
+    def load_model(self) -> Any:
+        path = self.folder / "model.keras"
+        try:
+            return quiet_import("keras").saving.load_model(path, compile=False)
+        except (ValueError, OSError) as error:
+            raise FitgapError(f"{path} is damaged.") from error
+
+    def load_data(self, moved_to: str | None = None) -> tuple[Collection, Splits]:
+        """The very images that it trained on and watched. The test set stays sealed."""
+        settings = read_json(self.folder / "settings.json", TrainSettings)
+        collection = load_collection(replace(settings, data=moved_to or settings.data))
+        saved = read_splits(self.folder / "splits.csv")
+        roles = np.array([saved.get(path, "") for path in collection.paths])
+        splits = Splits(np.flatnonzero(roles == "train"), np.flatnonzero(roles == "dev"))
+        expected = read_json(self.folder / "audit.json", Audit).fingerprint
+        if (
+            collection.fingerprint(splits.unsealed) != expected
+            or collection.classes != self.result.classes
+        ):
+            raise FitgapError(
+                f"{collection.name} no longer holds the images and labels that {self.folder} "
+                "trained on. Give the original with --data."
+            )
+        return collection, splits

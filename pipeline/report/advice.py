@@ -1,0 +1,122 @@
+"""What a study found, in plain words. Bias and variance are treated apart."""
+
+from dataclasses import fields
+
+from fitgap.errors import some
+from fitgap.report.diagnosis import BIAS_ERROR, VARIANCE_GAP
+from fitgap.settings import CompareSettings, DataSettings, TrainSettings
+from fitgap.settings.options import as_options
+from fitgap.study.records import Study
+
+
+def headline(study: Study) -> str:
+    reference, best = study.arms[0], study.best_arm
+    by_verdict = {
+        verdict: [arm.name for arm in study.arms if arm.verdict == verdict]
+        for verdict in ("helps", "hurts")
+    }
+    if by_verdict["helps"]:
+        text = f"Better than {reference.name}: {some(by_verdict['helps'])}."
+    else:
+        text = f"No arm is clearly better than {reference.name}."
+    if by_verdict["hurts"]:
+        text += f" Worse: {some(by_verdict['hurts'])}."
+    if best is reference:
+        return f"{text} It scored best itself, with {best.accuracy:.1%} held-out accuracy."
+    return (
+        f"{text} The best score is from {best.name}: {best.accuracy:.1%} held-out accuracy, "
+        f"against {reference.accuracy:.1%}."
+    )
+
+
+def advice(study: Study) -> list[tuple[str, str]]:
+    """Paragraphs, each with its topic."""
+    paragraphs = {
+        "Bias": _bias(study),
+        "Variance": _variance(study),
+        "Caution": _false_closures(study),
+        "Unclear": _unclear(study),
+        "More data": _more_data(study),
+    }
+    return [(topic, text) for topic, text in paragraphs.items() if text]
+
+
+def train_command(study: Study, settings: CompareSettings) -> str:
+    recipe = study.best_arm.recipe
+    chosen = {field.name: getattr(settings, field.name) for field in fields(DataSettings)}
+    chosen |= vars(recipe)
+    if recipe.early_stop and recipe.epochs != settings.epochs:
+        chosen["epochs"] = None  # the study's limit was only there to save time
+    return f"python scripts/train.py {as_options(TrainSettings(**chosen))}".strip()
+
+
+def _bias(study: Study) -> str:
+    fittest = max(study.arms, key=lambda arm: arm.train_accuracy)
+    best = study.best_arm
+    if fittest.train_accuracy < 1 - BIAS_ERROR:
+        return (
+            f"High. No arm fits its own training images (at most {fittest.train_accuracy:.0%}), "
+            "and no regulariser cures that. First try more --epochs or a larger network."
+        )
+    if best.train_accuracy < 1 - BIAS_ERROR:
+        return (
+            f"The network can fit its training images ({fittest.train_accuracy:.0%} with "
+            f"{fittest.name}), but {best.name} holds it to {best.train_accuracy:.0%}. "
+            "Try more --epochs or lower strengths."
+        )
+    return (
+        f"Low. With {best.name} the network fits {best.train_accuracy:.0%} of its training images."
+    )
+
+
+def _variance(study: Study) -> str:
+    reference, best = study.arms[0], study.best_arm
+    text = f"The gap is {100 * reference.gap:.1f} points with {reference.name}"
+    text += "." if best is reference else f", and {100 * best.gap:.1f} with {best.name}."
+    if not study.has_learnt:
+        return (
+            f"{text} It does not clearly beat always naming the commonest class "
+            f"({study.majority_accuracy:.0%}): check the labels, or collect more images."
+        )
+    if best.gap > VARIANCE_GAP:
+        return f"{text} To close the rest, add images or try a --sweep of higher strengths."
+    return f"{text} Little is left for a regulariser to close."
+
+
+def _false_closures(study: Study) -> str:
+    names = [arm.name for arm in study.arms if arm.gap_closed_by_fitting_less]
+    if not names:
+        return ""
+    return (
+        f"With {some(names)} the gap closed only because training accuracy fell. That is no gain."
+    )
+
+
+def _unclear(study: Study) -> str:
+    unclear = {a.name: a.change for a in study.arms if a.change and a.verdict == "unclear"}
+    same = [name for name, change in unclear.items() if not change.brier.detectable]
+    sizes = [
+        f"{name} {change.brier.detectable:.2g} (accuracy: {100 * change.accuracy.detectable:.0f} points)"
+        for name, change in unclear.items()
+        if name not in same
+    ]
+    sentences = [f"No answer changed at all with {some(same)}."] if same else []
+    if sizes:
+        sentences.append(
+            "It does not mean no effect. The study would probably have seen a change in Brier "
+            f"score of: {', '.join(sizes)}. More --repeats or more images show smaller ones."
+        )
+    return " ".join(sentences)
+
+
+def _more_data(study: Study) -> str:
+    if not study.learning_curve:
+        return ""
+    *_, fewer, full = study.learning_curve
+    gain = fewer.gain
+    return (
+        f"{'It would probably help' if gain.low > 0 else 'No clear sign that it would help'}: "
+        f"going from {fewer.train_count:,} to {full.train_count:,} training images changed "
+        f"the accuracy of {full.arm} by {100 * gain.value:+.1f} points "
+        f"({100 * gain.low:+.1f} to {100 * gain.high:+.1f})."
+    )

@@ -1,0 +1,91 @@
+"""The look of every figure, and the figures that runs and studies share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from fitgap.training.records import Epoch
+from fitgap.training.review import ConfidenceBin
+
+BLUE, ORANGE, GREEN, RED, GREY = "#2563a8", "#d9711a", "#1a7f4b", "#b3362b", "#6b7280"
+_MOST_NAMES = 25
+
+
+def new_figure(title: str, x: str = "", y: str = "", height: float = 3.1) -> tuple[Figure, Axes]:
+    """Narrow enough to stay legible on a phone. Pages put several side by side."""
+    figure = Figure((4.6, height), layout="constrained")
+    axes = figure.subplots()
+    axes.set_title(title, loc="left", fontsize=11, fontweight="bold", parse_math=False)
+    axes.set(xlabel=x, ylabel=y, axisbelow=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e5e7eb")
+    return figure, axes
+
+
+def as_percent(axes: Axes) -> None:
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def curve_figure(title: str, history: Sequence[Epoch], measure: str, kept_epoch: int) -> Figure:
+    """Train and dev `measure`, which is "accuracy" or "loss"."""
+    figure, axes = new_figure(title, "epoch", measure, height=2.8)
+    numbers = [epoch.number for epoch in history]
+    for split, colour in (("train", BLUE), ("dev", ORANGE)):
+        values = [getattr(epoch, f"{split}_{measure}") for epoch in history]
+        axes.plot(numbers, values, color=colour, label=split, marker="." * (len(values) < 15))
+    axes.axvline(kept_epoch, color=GREY, linestyle="--", label=f"kept: epoch {kept_epoch}")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if measure == "accuracy":
+        as_percent(axes)
+    else:
+        axes.set_ylim(bottom=0)
+    axes.legend(frameon=False, fontsize=9)
+    return figure
+
+
+def confusion_figure(confusion: list[list[int]], classes: Sequence[str]) -> Figure:
+    figure, axes = new_figure("Confusion", "predicted", "true class", height=3.6)
+    counts = np.array(confusion)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.grid(False)
+    if len(classes) <= _MOST_NAMES:
+        names = [name if len(name) <= 16 else f"{name[:15]}…" for name in classes]
+        style = {"parse_math": False, "fontsize": 9 if len(classes) <= 10 else 6}
+        axes.set_xticks(range(len(names)), names, rotation=90 * (len(names) > 3), **style)
+        axes.set_yticks(range(len(names)), names, **style)
+    if len(classes) <= 10:
+        for (row, column), count in np.ndenumerate(counts):
+            colour = "white" if shares[row, column] > 0.5 else "black"
+            size = 11 if len(classes) <= 4 else 6
+            axes.text(column, row, str(count), ha="center", va="center", color=colour, size=size)
+    return figure
+
+
+def calibration_figure(bins: Sequence[ConfidenceBin]) -> Figure:
+    figure, axes = new_figure("Calibration", "confidence", "accuracy", height=3.6)
+    confidence, accuracy = [b.confidence for b in bins], [b.accuracy for b in bins]
+    lowest = min(*confidence, *accuracy, 0.5)
+    axes.plot([lowest, 1], [lowest, 1], color=GREY, linestyle="--", label="as sure as it is right")
+    axes.plot(confidence, accuracy, "o-", color=BLUE, label="this network")
+    as_percent(axes)
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.legend(frameon=False, fontsize=9)
+    return figure
+
+
+def interval_figure(
+    title: str, x: str, rows: Sequence[tuple[str, float, tuple[float, float], str]]
+) -> Figure:
+    """A dot and a bar for each (name, value, interval, colour)."""
+    figure, axes = new_figure(title, x, height=1.2 + 0.3 * len(rows))
+    for position, (_, value, interval, colour) in enumerate(rows):
+        axes.plot(interval, [position] * 2, color=colour, linewidth=2.5, solid_capstyle="round")
+        axes.plot(value, position, "o", color=colour, markersize=7)
+    axes.set_yticks(range(len(rows)), [row[0] for row in rows], parse_math=False)
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.grid(False, axis="y")
+    return figure

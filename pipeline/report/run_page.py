@@ -1,0 +1,61 @@
+"""A run's report.html, figures and CSV tables, drawn from the files in its folder."""
+
+from pathlib import Path
+
+from fitgap.data.audit import Audit
+from fitgap.files import read_json, write_csv
+from fitgap.report.diagnosis import diagnose
+from fitgap.report.figures import BLUE, GREY, ORANGE, curve_figure, interval_figure
+from fitgap.report.page import write_page
+from fitgap.report.review import PICTURES, save_records, save_review
+from fitgap.report.run import class_table, describe_stop, score_table, setup_fields
+from fitgap.settings import TrainSettings
+from fitgap.training.metrics import ClassScore, accuracy_interval
+from fitgap.training.records import Epoch, Result
+
+
+def write_run_page(folder: Path) -> None:
+    result = read_json(folder / "result.json", Result)
+    settings = read_json(folder / "settings.json", TrainSettings)
+    splits = (
+        ("train", result.train, BLUE),
+        ("dev", result.dev, ORANGE),
+        ("test", result.test, GREY),
+    )
+    scores = [
+        (name, s, accuracy_interval(s), colour) for name, s, colour in splits if s is not None
+    ]
+
+    write_csv(
+        folder / "scores.csv",
+        ("split", "count", "accuracy", "low", "high", "balanced_accuracy", "loss"),
+        [
+            (name, s.count, s.accuracy, *ends, s.balanced_accuracy, s.loss)
+            for name, s, ends, _ in scores
+        ],
+    )
+    save_records(folder / "classes.csv", ClassScore, result.per_class["dev"])
+    save_records(folder / "history.csv", Epoch, result.history)
+    bars = [(name, 100 * s.accuracy, (100 * lo, 100 * hi), c) for name, s, (lo, hi), c in scores]
+    figures = {
+        "gap": interval_figure("Accuracy, with 95% intervals", "%", bars),
+        "accuracy": curve_figure("Accuracy", result.history, "accuracy", result.best_epoch),
+        "loss": curve_figure(
+            "Loss, without the penalty", result.history, "loss", result.best_epoch
+        ),
+        **save_review(folder, result.review, result.classes),
+    }
+    write_page(
+        folder,
+        "run.html",
+        figures,
+        result=result,
+        audit=read_json(folder / "audit.json", Audit),
+        findings=diagnose(result, settings),
+        stop=describe_stop(result, settings),
+        scores=score_table(result),
+        classes=class_table(result),
+        setup=setup_fields(settings, result.architecture, result.strengths, result.machine),
+        mistakes=result.review.mistakes[:PICTURES],
+        augmented=bool(settings.augment),
+    )

@@ -1,0 +1,91 @@
+"""A study's tables, and their display in the terminal."""
+
+import shlex
+from pathlib import Path
+
+from fitgap.report.advice import advice, headline, train_command
+from fitgap.report.console import Table, counted, say, show_fields, show_list, show_table
+from fitgap.settings import CompareSettings
+from fitgap.study.design import Design
+from fitgap.study.records import Study
+from fitgap.study.statistics import Estimate
+from fitgap.training.records import Machine
+
+_SUSPECTS_SHOWN = 5
+
+
+def verdict_table(study: Study) -> Table:
+    return Table(
+        ("arm", "verdict", "Brier", "change in Brier", "in accuracy, points"),
+        [
+            (
+                arm.name,
+                arm.verdict,
+                f"{arm.brier:.3f}",
+                _interval(arm.change.brier, 1, 3) if arm.change else "",
+                _interval(arm.change.accuracy, 100, 1) if arm.change else "",
+            )
+            for arm in study.arms
+        ],
+    )
+
+
+def gap_table(study: Study) -> Table:
+    return Table(
+        ("arm", "train", "held out", "balanced", "gap", "train loss", "held-out loss"),
+        [
+            (
+                arm.name,
+                *(f"{a:.1%}" for a in (arm.train_accuracy, arm.accuracy, arm.balanced_accuracy)),
+                f"{arm.gap:+.1%}",
+                f"{arm.train_loss:.3f}",
+                f"{arm.loss:.3f}",
+            )
+            for arm in study.arms
+        ],
+    )
+
+
+def show_plan(design: Design, machine: Machine, done: int) -> None:
+    last, first = design.folds[-1], design.arms[0].recipe
+    plan = (
+        f"{len(design.arms)} arms, {last.number + 1} folds of {len(design.pool):,} images, "
+        f"{counted(last.repeat + 1, 'repeat')}: {len(design.tasks())} runs"
+    )
+    show_fields(
+        [
+            ("Study", plan + f", of which {done} are done already" * bool(done)),
+            ("Model", f"{first.model}, up to {counted(first.epochs or 0, 'epoch')} a run"),
+            ("Device", str(machine)),
+        ]
+    )
+
+
+def show_study(study: Study, settings: CompareSettings, folder: Path) -> None:
+    show_table(gap_table(study))
+    show_table(verdict_table(study))
+    say()
+    show_list(
+        "Most likely mislabelled (more in mistakes.csv):",
+        [
+            f"{image.path}: labelled {image.label}, looks like {image.predicted} "
+            f"({image.confidence:.0%})"
+            for image in study.review.mistakes[:_SUSPECTS_SHOWN]
+            if study.has_learnt
+        ],
+        rest_in="mistakes.csv",
+    )
+    say()
+    curves = f"tensorboard --logdir {shlex.quote(str(folder / 'tensorboard'))}"
+    show_fields([("Report", str(folder / "report.html")), ("Curves", curves)])
+    say()
+    say(headline(study), style="bold")
+    show_fields(advice(study))
+    say(f"\nTo train {study.best}:\n  {train_command(study, settings)}")
+
+
+def _interval(estimate: Estimate, scale: float, digits: int) -> str:
+    value, low, high = (
+        f"{scale * end:+.{digits}f}" for end in (estimate.value, estimate.low, estimate.high)
+    )
+    return f"{value} ({low} to {high})"

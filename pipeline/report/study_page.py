@@ -1,0 +1,124 @@
+"""A study's report.html, figures and CSV tables, drawn from the files in its folder."""
+
+from dataclasses import astuple, fields
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from fitgap.data.audit import Audit
+from fitgap.files import read_json, write_csv
+from fitgap.report import figures as draw
+from fitgap.report.advice import advice, headline, train_command
+from fitgap.report.page import write_page
+from fitgap.report.review import PICTURES, save_review
+from fitgap.report.study import gap_table, verdict_table
+from fitgap.settings import CompareSettings
+from fitgap.settings.options import as_options
+from fitgap.study.records import Study
+from fitgap.training.records import Epoch
+
+_COLOURS = {"baseline": "black", "helps": draw.GREEN, "hurts": draw.RED, "unclear": draw.GREY}
+_COLUMNS = (
+    *("name", "verdict", "brier", "accuracy", "balanced_accuracy", "loss"),
+    *("train_accuracy", "train_loss", "gap", "gap_loss", "kept_epoch"),
+)
+
+
+def write_study_page(folder: Path) -> None:
+    study = read_json(folder / "study.json", Study)
+    _save_tables(folder, study)
+    curves = _curve_figures(study)
+    figures = {
+        "changes": _changes_figure(study),
+        "gaps": _gaps_figure(study),
+        **curves,
+        **save_review(folder, study.review, study.classes),
+    }
+    if study.learning_curve:
+        figures["learning-curve"] = _learning_figure(study)
+    write_page(
+        folder,
+        "study.html",
+        figures,
+        study=study,
+        curves=curves,
+        audit=read_json(folder / "audit.json", Audit),
+        headline=headline(study),
+        advice=advice(study),
+        command=train_command(study, read_json(folder / "settings.json", CompareSettings)),
+        verdicts=verdict_table(study),
+        gaps=gap_table(study),
+        recipes=[(arm.name, as_options(arm.recipe)) for arm in study.arms],
+        mistakes=study.review.mistakes[:PICTURES],
+        augmented=any(arm.recipe.augment for arm in study.arms),
+    )
+
+
+def _save_tables(folder: Path, study: Study) -> None:
+    changes = [(of, end) for of in ("brier", "accuracy") for end in ("value", "low", "high")]
+    write_csv(
+        folder / "arms.csv",
+        (*_COLUMNS, *(f"{of}_change_{end}" for of, end in changes)),
+        [
+            [getattr(arm, column) for column in _COLUMNS]
+            + [arm.change and getattr(getattr(arm.change, of), end) for of, end in changes]
+            for arm in study.arms
+        ],
+    )
+    write_csv(
+        folder / "history.csv",
+        ("arm", *(field.name for field in fields(Epoch))),
+        [(arm.name, *astuple(epoch)) for arm in study.arms for epoch in arm.curve],
+    )
+    if study.learning_curve:
+        write_csv(
+            folder / "learning_curve.csv",
+            ("arm", "fraction", "train_count", "train_accuracy", "accuracy", "low", "high"),
+            [(*astuple(point)[:4], *astuple(point.accuracy)[:3]) for point in study.learning_curve],
+        )
+
+
+def _changes_figure(study: Study) -> Figure:
+    rows = [
+        (arm.name, change.value, (change.low, change.high), _COLOURS[arm.verdict])
+        if (change := arm.change and arm.change.brier)
+        else (arm.name, 0.0, (0.0, 0.0), _COLOURS[arm.verdict])
+        for arm in study.arms
+    ]
+    figure = draw.interval_figure("Change in Brier score", "left of the line is better", rows)
+    figure.axes[0].axvline(0, color="black", linewidth=1)
+    return figure
+
+
+def _gaps_figure(study: Study) -> Figure:
+    rows = [
+        (arm.name, 100 * arm.gap, (100 * low, 100 * high), _COLOURS[arm.verdict])
+        for arm in study.arms
+        for low, high in [arm.gap_interval]
+    ]
+    return draw.interval_figure("Gap", "train less held-out accuracy, points", rows)
+
+
+def _curve_figures(study: Study) -> dict[str, Figure]:
+    figures = {
+        f"curves-{arm.name}": draw.curve_figure(arm.name, arm.curve, "loss", arm.kept_epoch)
+        for arm in study.arms
+    }
+    highest = max(figure.axes[0].get_ylim()[1] for figure in figures.values())
+    for figure in figures.values():
+        figure.axes[0].set_ylim(0, highest)
+    return figures
+
+
+def _learning_figure(study: Study) -> Figure:
+    figure, axes = draw.new_figure("Would more data help?", "training images", "held-out accuracy")
+    names = dict.fromkeys(point.arm for point in study.learning_curve)
+    for name, colour in zip(names, (draw.GREY, draw.BLUE), strict=True):
+        points = [point for point in study.learning_curve if point.arm == name]
+        counts = [point.train_count for point in points]
+        value, low, high, _ = zip(*(astuple(point.accuracy) for point in points), strict=True)
+        axes.plot(counts, value, "o-", color=colour, label=name)
+        axes.fill_between(counts, low, high, color=colour, alpha=0.15, linewidth=0)
+    draw.as_percent(axes)
+    axes.legend(frameon=False, fontsize=9)
+    return figure

@@ -1,0 +1,151 @@
+"""From the outcomes of all runs to the findings of a study."""
+
+from collections.abc import Callable
+from dataclasses import astuple
+from typing import NamedTuple
+
+import numpy as np
+
+from fitgap.data.collection import Collection
+from fitgap.study.arms import Arm
+from fitgap.study.calibration import brier, calibrated
+from fitgap.study.design import Design, Fold
+from fitgap.study.outcomes import Outcome
+from fitgap.study.records import ArmResult, Change, LearningPoint, Study
+from fitgap.study.statistics import estimate, verdict
+from fitgap.training.metrics import score
+from fitgap.training.records import Epoch, Machine
+from fitgap.training.review import review
+
+Load = Callable[[Arm, Fold, float], Outcome]
+
+# The columns of a fold's measures, in the order of `Change`'s fields.
+_BRIER, _ACCURACY, _TRAIN_ACCURACY, _GAP = range(4)
+_NOTABLE = 0.02
+
+
+class _Scored(NamedTuple):
+    """One arm. Each list has an item for each fold, and each array a row for each scored image."""
+
+    outcomes: list[Outcome]
+    probabilities: list[np.ndarray]
+    measures: list[np.ndarray]
+
+    def less(self, other: "_Scored") -> list[np.ndarray]:
+        return [own - theirs for own, theirs in zip(self.measures, other.measures, strict=True)]
+
+
+def analyse(design: Design, collection: Collection, load: Load, machine: Machine) -> Study:
+    scored = [_score(design, collection, load, arm, 1.0) for arm in design.arms]
+    results = [
+        _arm_result(design, collection, arm, own, scored[0])
+        for arm, own in zip(design.arms, scored, strict=True)
+    ]
+    best = int(np.argmin([result.brier for result in results]))
+    last = design.folds[-1]
+    out_of_fold = np.empty((last.repeat + 1, len(design.pool), len(collection.classes)))
+    for fold, probabilities in zip(design.folds, scored[best].probabilities, strict=True):
+        out_of_fold[fold.repeat, np.searchsorted(design.pool, fold.scored)] = probabilities
+    return Study(
+        classes=collection.classes,
+        count=len(design.pool),
+        majority_accuracy=float(
+            np.bincount(collection.labels[design.pool]).max() / len(design.pool)
+        ),
+        folds=last.number + 1,
+        repeats=last.repeat + 1,
+        machine=machine,
+        arms=results,
+        best=results[best].name,
+        learning_curve=_learning_curve(design, collection, load) if design.fractions else [],
+        review=review(collection, design.pool, out_of_fold),
+    )
+
+
+def _score(
+    design: Design, collection: Collection, load: Load, arm: Arm, fraction: float
+) -> _Scored:
+    scored = _Scored([], [], [])
+    for fold in design.folds:
+        outcome, labels = load(arm, fold, fraction), collection.labels[fold.scored]
+        probabilities = calibrated(
+            outcome.scored_logits, outcome.dev_logits, collection.labels[fold.dev]
+        )
+        correct = outcome.scored_logits.argmax(axis=1) == labels
+        train = np.full(len(labels), outcome.train_accuracy)
+        scored.outcomes.append(outcome)
+        scored.probabilities.append(probabilities)
+        scored.measures.append(
+            np.column_stack([brier(probabilities, labels), correct, train, train - correct])
+        )
+    return scored
+
+
+def _groups(design: Design, collection: Collection) -> list[np.ndarray]:
+    return [collection.groups[fold.scored] for fold in design.folds]
+
+
+def _arm_result(
+    design: Design, collection: Collection, arm: Arm, own: _Scored, reference: _Scored
+) -> ArmResult:
+    groups = _groups(design, collection)
+    means = estimate(own.measures, groups)
+    change = None
+    if own is not reference:
+        change = Change(*estimate(own.less(reference), groups, comparisons=len(design.arms) - 1))
+    held_out = score(
+        np.vstack([outcome.scored_logits for outcome in own.outcomes]),
+        collection.labels[np.concatenate([fold.scored for fold in design.folds])],
+    )
+    train_loss = float(
+        np.average([o.train_loss for o in own.outcomes], weights=[*map(len, groups)])
+    )
+    return ArmResult(
+        name=arm.name,
+        verdict="baseline" if change is None else verdict(change.brier),
+        accuracy=held_out.accuracy,
+        balanced_accuracy=held_out.balanced_accuracy,
+        loss=held_out.loss,
+        brier=means[_BRIER].value,
+        train_accuracy=means[_TRAIN_ACCURACY].value,
+        train_loss=train_loss,
+        gap=means[_GAP].value,
+        gap_loss=held_out.loss - train_loss,
+        accuracy_interval=(max(0, means[_ACCURACY].low), min(1, means[_ACCURACY].high)),
+        gap_interval=(means[_GAP].low, means[_GAP].high),
+        change=change,
+        gap_closed_by_fitting_less=change is not None and _only_fits_less(change),
+        kept_epoch=round(np.median([outcome.best_epoch for outcome in own.outcomes])),
+        recipe=arm.recipe,
+        curve=_mean_curve([outcome.history for outcome in own.outcomes]),
+    )
+
+
+def _only_fits_less(change: Change) -> bool:
+    closed = -change.gap.value
+    return closed > _NOTABLE and change.accuracy.value < min(_NOTABLE, closed / 4)
+
+
+def _mean_curve(histories: list[list[Epoch]]) -> list[Epoch]:
+    length = int(np.median([len(history) for history in histories]))
+    return [
+        Epoch(at + 1, *np.mean([astuple(h[at])[1:] for h in histories if at < len(h)], 0).tolist())
+        for at in range(length)
+    ]
+
+
+def _learning_curve(design: Design, collection: Collection, load: Load) -> list[LearningPoint]:
+    points, groups = [], _groups(design, collection)
+    for arm in design.curve_arms:
+        scored = {
+            part: _score(design, collection, load, arm, part) for part in (*design.fractions, 1.0)
+        }
+        for fraction, own in scored.items():
+            means = estimate(own.measures, groups)
+            count = round(np.mean([len(fold.train[fraction]) for fold in design.folds]))
+            gain = estimate(scored[1].less(own), groups)[_ACCURACY]
+            train_accuracy = means[_TRAIN_ACCURACY].value
+            points.append(
+                LearningPoint(arm.name, fraction, count, train_accuracy, means[_ACCURACY], gain)
+            )
+    return points

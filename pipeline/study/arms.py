@@ -1,0 +1,113 @@
+"""The recipes that a study compares. The first is the reference for all the others."""
+
+import re
+import shlex
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fitgap.errors import FitgapError, some
+from fitgap.settings import CompareSettings, Recipe
+from fitgap.settings.checks import option, project
+from fitgap.settings.options import parse_options
+from fitgap.settings.recipe import SWITCHES
+
+_NAME = re.compile(r"\w[\w.=+ -]{0,59}")  # it also names a folder
+_SWEPT = (*SWITCHES, "weight_decay", "learning_rate")
+_ALL_OFF = {"reg": (), "augment": (), "early_stop": False, "weight_decay": 0.0}
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    recipe: Recipe
+
+
+def plan_arms(settings: CompareSettings) -> list[Arm]:
+    full = project(settings, Recipe)
+    if settings.leave_one_out:
+        if settings.arms or settings.arm or settings.sweep:
+            raise FitgapError("--leave-one-out sets the arms: drop --arms, --arm and --sweep.")
+        arms = [Arm("all", full), *_each_left_out(full)]
+    else:
+        baseline = _switched(full, **_ALL_OFF)
+        own = [_own_arm(text, baseline) for text in (*_sweep(settings.sweep), *settings.arm)]
+        standard = {arm.name: arm for arm in _each_alone(full)}
+        wanted = settings.arms if settings.arms is not None else () if own else standard
+        if unknown := set(wanted) - {"baseline", *standard}:
+            raise FitgapError(
+                f"--arms has no {some(sorted(unknown))}. Choose from {some(standard)}."
+            )
+        chosen = [arm for name, arm in standard.items() if name in wanted]
+        arms = [Arm("baseline", baseline), *chosen, *own]
+    if len(arms) < 2:
+        raise FitgapError("There is nothing to compare: the study has only one arm.")
+    for name, count in Counter(arm.name.casefold() for arm in arms).items():
+        if count > 1:
+            raise FitgapError(f"Two arms are called {name}.")
+    return arms
+
+
+def _parts(full: Recipe) -> dict[str, dict[str, Any]]:
+    """What each part of the full recipe switches on."""
+    usable = [name for name in dict.fromkeys(full.reg) if name != "dropout" or full.hidden_widths]
+    parts: dict[str, dict[str, Any]] = {name: {"reg": (name,)} for name in usable}
+    for field in ("weight_decay", "augment", "early_stop"):
+        if value := getattr(full, field):
+            parts[option(field)[2:]] = {field: value}
+    return parts
+
+
+def _each_alone(full: Recipe) -> list[Arm]:
+    alone = [Arm(name, _switched(full, **_ALL_OFF | on)) for name, on in _parts(full).items()]
+    return [*alone, Arm("all", full)] if len(alone) > 1 else alone
+
+
+def _each_left_out(full: Recipe) -> list[Arm]:
+    arms = []
+    for name, on in _parts(full).items():
+        off = {field: _ALL_OFF[field] for field in on}
+        if "reg" in on:
+            off["reg"] = tuple(other for other in full.reg if other != name)
+        arms.append(Arm(f"no-{name}", _switched(full, **off)))
+    return arms
+
+
+def _switched(recipe: Recipe, **switches: Any) -> Recipe:
+    """`recipe` with other switches, less the strengths of whatever is then off."""
+    unused = {
+        name: None
+        for name, (switch, member) in SWITCHES.items()
+        if member not in switches.get(switch, getattr(recipe, switch))
+    }
+    return replace(recipe, **switches, **unused)
+
+
+def _sweep(text: str | None) -> list[str]:
+    """The sweep, written out as arms of the user's own."""
+    if text is None:
+        return []
+    name, _, values = text.partition("=")
+    field = name.strip().replace("-", "_")
+    if field not in _SWEPT or not values:
+        names = ", ".join(option(field)[2:] for field in _SWEPT)
+        raise FitgapError(f"--sweep takes NAME=VALUE,VALUE,... with one of these names: {names}.")
+    switch = "--{} {}".format(*SWITCHES[field]) if field in SWITCHES else ""
+    return [
+        f"{option(field)[2:]}={value}: {switch} {option(field)}={value}"
+        for value in map(str.strip, values.split(","))
+    ]
+
+
+def _own_arm(text: str, baseline: Recipe) -> Arm:
+    name, colon, options = (part.strip() for part in text.partition(":"))
+    if not (colon and _NAME.fullmatch(name)):
+        raise FitgapError(
+            f'--arm takes "NAME: OPTIONS", with a short name of letters, digits, spaces and .=+- '
+            f"only, not {text!r}."
+        )
+    try:
+        recipe = parse_options(Recipe, shlex.split(options), default=baseline, prog=f"arm {name}")
+    except (FitgapError, ValueError) as error:
+        raise FitgapError(f"In the arm {name}: {error}") from error
+    return Arm(name, recipe)

@@ -1,0 +1,83 @@
+"""Runs a trained network to see inside it: pre-activations, and dropout left on."""
+
+import keras
+import numpy as np
+from keras import ops
+from scipy.special import entr, softmax
+
+from fitgap.data.collection import Collection
+from fitgap.models.architecture import Architecture
+from fitgap.models.networks import TunableNetwork
+from fitgap.study.explanation import LINEAR_RANGE, DropoutCheck, Histogram, Layer
+from fitgap.study.sparsity import stored_bytes
+from fitgap.training.metrics import score
+from fitgap.training.review import predictions
+
+MASKS = 32
+_PIXELS_PER_BATCH = 2**17
+_LEAST_SURE = 12
+
+
+def describe_layers(
+    model: keras.Model, architecture: Architecture, images: np.ndarray
+) -> list[Layer]:
+    """`model` is a stock model."""
+    described = []
+    for name in architecture.layer_names:
+        layer = model.get_layer(name)
+        kernel = ops.convert_to_numpy(layer.kernel)
+        sums = None if name == "output" else _preactivations(model, layer, images)
+        described.append(
+            Layer(
+                name,
+                kernel.size,
+                int((kernel == 0).sum()),
+                float(np.linalg.norm(kernel.ravel())),
+                *stored_bytes(kernel),
+                weights=_histogram(kernel),
+                linear_share=None if sums is None else float(np.mean(np.abs(sums) < LINEAR_RANGE)),
+                preactivations=None if sums is None else _histogram(sums),
+            )
+        )
+    return described
+
+
+def _preactivations(
+    model: keras.Model, layer: keras.layers.Layer, images: np.ndarray
+) -> np.ndarray:
+    linear = type(layer).from_config({**layer.get_config(), "activation": None})
+    probe = keras.Model(model.input, linear(layer.input))
+    linear.set_weights(layer.get_weights())
+    return ops.convert_to_numpy(probe(images))
+
+
+def _histogram(values: np.ndarray) -> Histogram:
+    reach = float(np.abs(values).max()) or 1.0
+    counts, edges = np.histogram(values, 61, (-reach, reach))
+    return Histogram(edges.tolist(), (counts / values.size).tolist())
+
+
+def check_dropout(network: TunableNetwork, collection: Collection, dev: np.ndarray) -> DropoutCheck:
+    images, labels = collection.images[dev], collection.labels[dev]
+    batches = np.array_split(images, min(len(dev), 1 + images[..., 0].size // _PIXELS_PER_BATCH))
+
+    def probabilities(training: bool) -> np.ndarray:
+        logits = [network(ops.cast(batch, "float32"), training=training) for batch in batches]
+        return softmax(np.vstack(logits).astype(float), axis=1)
+
+    network.reseed(0)
+    scaled = probabilities(training=False)
+    averaged = np.mean([probabilities(training=True) for _ in range(MASKS)], axis=0)
+    scores = [score(np.log(each + 1e-300), labels) for each in (scaled, averaged)]
+    unsure = np.argsort(-entr(averaged).sum(axis=1))[:_LEAST_SURE]
+    return DropoutCheck(
+        count=len(dev),
+        masks=MASKS,
+        scaled_accuracy=scores[0].accuracy,
+        scaled_loss=scores[0].loss,
+        averaged_accuracy=scores[1].accuracy,
+        averaged_loss=scores[1].loss,
+        agreement=float(np.mean(scaled.argmax(axis=1) == averaged.argmax(axis=1))),
+        mean_difference=float(np.abs(scaled - averaged).max(axis=1).mean()),
+        least_sure=predictions(collection, dev[unsure], averaged[unsure]),
+    )

@@ -1,0 +1,72 @@
+"""Products with the Jacobian of a network's logits in its kernels, without ever forming it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from fitgap.models.networks import TunableNetwork
+from fitgap.models.tunable import Tensor
+
+_PIXELS_PER_BATCH = 2**17
+
+
+class Jacobian:
+    """For a float32 `network` at its present weights, on uint8 `images`."""
+
+    def __init__(self, network: TunableNetwork, images: np.ndarray) -> None:
+        biases = [ops.convert_to_tensor(bias) for bias in network.snapshot()[1::2]]
+        state = [variable.value for variable in network.non_trainable_variables]
+
+        def logits(kernels: list[Tensor], batch: Tensor) -> Tensor:
+            weights = [weight for pair in zip(kernels, biases, strict=True) for weight in pair]
+            return network.stateless_call(weights, state, ops.cast(batch, "float32"))[0]
+
+        def forward(kernels: list[Tensor], batch: Tensor, direction: list[Tensor]) -> Tensor:
+            return ops.jvp(lambda *moved: logits(list(moved), batch), kernels, direction)[1]
+
+        def backward(kernels: list[Tensor], batch: Tensor, pull: Tensor) -> list[Tensor]:
+            return _gradient(lambda moved: ops.sum(logits(moved, batch) * pull), kernels)
+
+        self._kernels = [ops.convert_to_tensor(kernel) for kernel in network.snapshot()[::2]]
+        self._forward, self._backward = _compiled(forward), _compiled(backward)
+        self._pieces = min(len(images), 1 + images[..., 0].size // _PIXELS_PER_BATCH)
+        self._batches = np.array_split(images, self._pieces)
+        self.logits = np.vstack([logits(self._kernels, batch) for batch in self._batches])
+
+    def times(self, direction: Sequence[np.ndarray]) -> np.ndarray:
+        """How the logits `[n, classes]` move as the kernels move in `direction`."""
+        moves = [ops.convert_to_tensor(part, "float32") for part in direction]
+        return np.vstack([self._forward(self._kernels, batch, moves) for batch in self._batches])
+
+    def transposed_times(self, pull: np.ndarray) -> list[np.ndarray]:
+        """The gradient in the kernels of `sum(logits * pull)`."""
+        totals = [np.zeros(kernel.shape, np.float32) for kernel in self._kernels]
+        pulls = np.array_split(pull.astype(np.float32), self._pieces)
+        for batch, own in zip(self._batches, pulls, strict=True):
+            for total, part in zip(totals, self._backward(self._kernels, batch, own), strict=True):
+                total += np.asarray(part)
+        return totals
+
+
+# Keras 3.15 has neither of these operations.
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return jax.jit(function)
+    import tensorflow as tf
+
+    return tf.function(function, autograph=False)
+
+
+def _gradient(function: Callable[[list[Tensor]], Tensor], at: list[Tensor]) -> list[Tensor]:
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return jax.grad(function)(at)
+    import tensorflow as tf
+
+    return tf.gradients(function(at), at)

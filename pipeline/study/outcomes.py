@@ -1,0 +1,53 @@
+"""What one arm did on one fold. Each is saved as it arrives, so a killed study loses little."""
+
+import shutil
+from contextlib import closing
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fitgap.files import replacing
+from fitgap.study.arms import Arm
+from fitgap.study.design import Fold
+from fitgap.training.records import Epoch
+from fitgap.training.tensorboard import TensorBoardLog
+
+
+@dataclass(frozen=True)
+class Outcome:
+    dev_logits: np.ndarray
+    scored_logits: np.ndarray
+    train_accuracy: float
+    train_loss: float
+    best_epoch: int
+    history: list[Epoch]
+
+
+@dataclass(frozen=True)
+class OutcomeStore:
+    folder: Path
+
+    def has(self, arm: Arm, fold: Fold, fraction: float) -> bool:
+        return self._file(arm, fold, fraction).exists()
+
+    def save(self, arm: Arm, fold: Fold, fraction: float, outcome: Outcome) -> None:
+        file = self._file(arm, fold, fraction)
+        curves = self.folder / "tensorboard" / arm.name / file.stem
+        shutil.rmtree(curves, ignore_errors=True)  # a killed attempt's would merge with these
+        with closing(TensorBoardLog(curves, layer_names=())) as log:
+            for epoch in outcome.history:
+                log.add_epoch(epoch)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(file) as scratch:
+            np.savez(scratch, **vars(outcome) | {"history": list(map(astuple, outcome.history))})
+
+    def load(self, arm: Arm, fold: Fold, fraction: float = 1.0) -> Outcome:
+        with np.load(self._file(arm, fold, fraction)) as saved:
+            fields = {name: a.item() if a.ndim == 0 else a for name, a in saved.items()}
+        history = [Epoch(int(row[0]), *row[1:]) for row in fields.pop("history").tolist()]
+        return Outcome(**fields, history=history)
+
+    def _file(self, arm: Arm, fold: Fold, fraction: float) -> Path:
+        part = "" if fraction == 1 else f"-fraction{fraction}"
+        return self.folder / "outcomes" / arm.name / f"{fold.name}{part}.npz"

@@ -1,0 +1,91 @@
+"""study.json. Reading it needs no framework."""
+
+from dataclasses import dataclass
+
+from fitgap.settings import Recipe
+from fitgap.study.statistics import Estimate, Verdict
+from fitgap.training.records import Epoch, Machine
+from fitgap.training.review import Review
+
+
+@dataclass(frozen=True)
+class Change:
+    """An arm less the reference. The intervals allow for the number of arms."""
+
+    brier: Estimate
+    accuracy: Estimate
+    train_accuracy: Estimate
+    gap: Estimate
+
+
+@dataclass(frozen=True)
+class ArmResult:
+    """Means over all folds. `accuracy`, `loss` and `brier` are held out.
+
+    Attributes:
+        gap: train accuracy less held-out accuracy.
+        gap_closed_by_fitting_less: the gap shrank because train fell, not because held-out rose.
+        kept_epoch: the median epoch whose weights were scored.
+        curve: the mean for each epoch that at least half of the folds reached.
+    """
+
+    name: str
+    verdict: Verdict
+    accuracy: float
+    balanced_accuracy: float
+    loss: float
+    brier: float
+    train_accuracy: float
+    train_loss: float
+    gap: float
+    gap_loss: float
+    accuracy_interval: tuple[float, float]
+    gap_interval: tuple[float, float]
+    change: Change | None
+    gap_closed_by_fitting_less: bool
+    kept_epoch: int
+    recipe: Recipe
+    curve: list[Epoch]
+
+
+@dataclass(frozen=True)
+class LearningPoint:
+    """Attributes:
+    gain: the held-out accuracy that all the images add to this fraction's.
+    """
+
+    arm: str
+    fraction: float
+    train_count: int
+    train_accuracy: float
+    accuracy: Estimate
+    gain: Estimate
+
+
+@dataclass(frozen=True)
+class Study:
+    """Attributes:
+    count: the images that took part. The test set is not among them.
+    best: the arm with the lowest Brier score.
+    review: of the best arm's calibrated out-of-fold predictions.
+    """
+
+    classes: tuple[str, ...]
+    count: int
+    majority_accuracy: float
+    folds: int
+    repeats: int
+    machine: Machine
+    arms: list[ArmResult]
+    best: str
+    learning_curve: list[LearningPoint]
+    review: Review
+
+    @property
+    def has_learnt(self) -> bool:
+        """Whether the best arm clearly beats always naming the commonest class."""
+        return self.best_arm.accuracy_interval[0] > self.majority_accuracy
+
+    @property
+    def best_arm(self) -> ArmResult:
+        return next(arm for arm in self.arms if arm.name == self.best)

@@ -1,0 +1,69 @@
+"""A closer look at held-out predictions: confusions, calibration and the worst mistakes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitgap.data.collection import Collection
+from fitgap.training.metrics import confusion_matrix
+
+_BINS = 10
+_MISTAKES = 200
+
+
+@dataclass(frozen=True)
+class ConfidenceBin:
+    count: int
+    confidence: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    path: str
+    label: str
+    predicted: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Review:
+    """Attributes:
+    confusion: predictions by true class, then by predicted class, over all repeats.
+    calibration: equally many predictions in each bin, from the least confident.
+    mistakes: the images whose own label was given the least probability, worst first.
+    """
+
+    confusion: list[list[int]]
+    calibration: list[ConfidenceBin]
+    mistakes: list[Prediction]
+
+
+def review(collection: Collection, positions: np.ndarray, probabilities: np.ndarray) -> Review:
+    """`probabilities` is `[repeats, len(positions), classes]`."""
+    labels, classes = collection.labels[positions], len(collection.classes)
+    every, truth = probabilities.reshape(-1, classes), np.tile(labels, len(probabilities))
+    confidence, correct = every.max(axis=1), every.argmax(axis=1) == truth
+    bins = np.array_split(np.argsort(confidence), int(np.clip(len(positions) // 20, 1, _BINS)))
+
+    mean = probabilities.mean(axis=0)
+    worst = np.argsort(mean[np.arange(len(labels)), labels], kind="stable")
+    worst = worst[mean[worst].argmax(axis=1) != labels[worst]][:_MISTAKES]
+    return Review(
+        confusion=confusion_matrix(truth, every.argmax(axis=1), classes).tolist(),
+        calibration=[
+            ConfidenceBin(len(at), float(confidence[at].mean()), float(correct[at].mean()))
+            for at in bins
+        ],
+        mistakes=predictions(collection, positions[worst], mean[worst]),
+    )
+
+
+def predictions(
+    collection: Collection, positions: np.ndarray, probabilities: np.ndarray
+) -> list[Prediction]:
+    names, labels = collection.classes, collection.labels
+    return [
+        Prediction(collection.paths[at], names[labels[at]], names[row.argmax()], float(row.max()))
+        for at, row in zip(positions, probabilities, strict=True)
+    ]

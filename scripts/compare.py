@@ -1,0 +1,12 @@
+"""`fitgap compare`. See --help."""
+
+from fitgap.scripts.command_line import run
+from fitgap.settings import CompareSettings
+
+
+def main(arguments: list[str] | None = None) -> None:
+    run("compare", CompareSettings, arguments)
+
+
+if __name__ == "__main__":
+    main()
