@@ -22,7 +22,7 @@ def stock(images: np.ndarray, labels: np.ndarray, count: int, ends: list[float])
     import keras
     from keras import layers
 
-    stack = [layers.RandomFlip("horizontal"), layers.RandomZoom(0.2), layers.Rescaling(1 / 255)]
+    stack = [layers.RandomFlip("horizontal"), layers.RandomZoom(0.3), layers.Rescaling(1 / 255)]
     for filters in (32, 64, 128):
         stack += [layers.Conv2D(filters, 3, padding="same", activation="relu")]
         stack += [layers.MaxPooling2D()]

@@ -55,7 +55,8 @@ def decode(raw: Raw, shape: Shape) -> Decoded | str:
         return "not an image"
     except Exception as error:  # Pillow's readers raise many kinds on a damaged file
         return getattr(error, "strerror", None) or str(error) or type(error).__name__
-    return Decoded(pixels, thumbnail, size, hashlib.sha256(content).hexdigest()[:32])
+    digest = hashlib.sha256(content if isinstance(content, bytes) else content.tobytes())
+    return Decoded(pixels, thumbnail, size, digest.hexdigest()[:32])
 
 
 def stored_shape(raw: Raw) -> Shape | None:

@@ -163,7 +163,7 @@ def _remove_leaks(collection: Collection, roles: np.ndarray) -> list[Leak]:
     keeper: dict[int, int] = {}
     leaks = []
     for role in reversed(ROLES):
-        for image in np.flatnonzero(roles == role):
+        for image in np.flatnonzero(roles == role).tolist():
             kept = keeper.setdefault(collection.groups[image], image)
             if roles[kept] != role:
                 paths = collection.paths

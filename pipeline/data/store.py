@@ -39,7 +39,7 @@ class Rows:
 
     def __init__(self, array: "Images", rows: np.ndarray) -> None:
         self._array, self._rows = array, rows
-        self.shape = (len(rows), *array.shape[1:])
+        self.shape: tuple[int, ...] = (len(rows), *array.shape[1:])
 
     def __len__(self) -> int:
         return len(self._rows)

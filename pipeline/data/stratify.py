@@ -57,7 +57,7 @@ def carve(
 
     # A class whose groups all overshoot its target still gives up the smallest.
     if (taken == 0).any():
-        for number in sorted(np.flatnonzero(~chosen), key=lambda number: len(groups[number])):
+        for number in sorted(np.flatnonzero(~chosen).tolist(), key=lambda n: len(groups[n])):
             counts = count(number)
             if (counts[taken == 0] > 0).any() and not empties_a_class(counts):
                 take(number, counts)

@@ -45,7 +45,8 @@ def measure(
         alphas = [2 * factor for factor in strengths.l2]
         curvature = measure_curvature(jacobian, softmax_roots(jacobian.logits), alphas, advance)
 
-    path, kernels = [], {}
+    path: list[PathPoint] = []
+    kernels = {}
     if len(architecture.layer_names) == 1:
         path, along = _path(collection, train, dev, architecture.logit_count, len(splits.train))
         kernels = {

@@ -96,7 +96,8 @@ def _unclear(study: Study) -> str:
     unclear = {a.name: a.change for a in study.arms if a.change and a.verdict == "unclear"}
     same = [name for name, change in unclear.items() if not change.brier.detectable]
     sizes = [
-        f"{name} {change.brier.detectable:.2g} (accuracy: {100 * change.accuracy.detectable:.0f} points)"
+        f"{name} {change.brier.detectable:.2g} "
+        f"(accuracy: {100 * change.accuracy.detectable:.0f} points)"
         for name, change in unclear.items()
         if name not in same
     ]

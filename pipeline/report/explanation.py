@@ -49,10 +49,10 @@ def _l2(explanation: Explanation) -> str:
     if not curvature.eigenvalues:
         return "The loss is flat here: the network's answers no longer depend on its weights."
     if curvature.effective_parameters is None:
-        return f"Off, so nothing shrinks. The sharpest curvature is {curvature.eigenvalues[0]:.3g}."
+        return f"Off, so nothing shrinks. Sharpest curvature: {curvature.eigenvalues[0]:.3g}."
     return (
         f"Of {weights:,} weights, about {curvature.effective_parameters:.1f} "
-        f"(± {curvature.standard_error:.1f}) are effective, measured on {curvature.count:,} images. "
+        f"(± {curvature.standard_error:.1f}) are effective, on {curvature.count:,} images. "
         f"With alpha {curvature.alpha:.3g}, the sharpest direction keeps "
         f"{curvature.shrinkage[0]:.1%} of its size, and number {len(curvature.shrinkage)} keeps "
         f"{curvature.shrinkage[-1]:.1%}."

@@ -1,6 +1,7 @@
 """The look of every figure, and the figures that runs and studies share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -54,7 +55,7 @@ def confusion_figure(confusion: list[list[int]], classes: Sequence[str]) -> Figu
     axes.grid(False)
     if len(classes) <= _MOST_NAMES:
         names = [name if len(name) <= 16 else f"{name[:15]}…" for name in classes]
-        style = {"parse_math": False, "fontsize": 9 if len(classes) <= 10 else 6}
+        style: dict[str, Any] = {"parse_math": False, "fontsize": 9 if len(classes) <= 10 else 6}
         axes.set_xticks(range(len(names)), names, rotation=90 * (len(names) > 3), **style)
         axes.set_yticks(range(len(names)), names, **style)
     if len(classes) <= 10:

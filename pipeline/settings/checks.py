@@ -65,5 +65,5 @@ def _check(name: str, value: Any, annotation: Any) -> None:
         (kind, noun), allowed = _KINDS[arguments[0]], arguments[1]
         if not isinstance(value, kind):
             raise FitgapError(f"{name} must be {noun}, not {value!r}.")
-        if not allowed.holds(value):  # type: ignore[arg-type]
+        if not allowed.holds(value):
             raise FitgapError(f"{name} must be {allowed.description}, not {value!r}.")

@@ -25,11 +25,11 @@ SWITCHES = {
 DEFAULT_STRENGTHS = {
     "dropout": (0.5,),
     "max_norm": 1.0,
-    "zoom": 0.2,
+    "zoom": 0.3,
     "shift": 0.1,
 }
 # A penalty's default lambda, so that it weakens as the set grows, and the cap on its factor.
-DEFAULT_PENALTIES = {"l2": (3.0, 1e-2), "l1": (0.08, 3e-4)}
+DEFAULT_PENALTIES = {"l2": (5.0, 2e-2), "l1": (0.08, 3e-4)}
 DEFAULT_WIDTHS = {"logistic": (), "mlp": (256, 64), "cnn": (32, 64, 128, 128)}
 DEFAULT_LEARNING_RATES = {"logistic": 1e-4, "mlp": 3e-4, "cnn": 1e-3}
 
@@ -50,7 +50,7 @@ class Recipe(Checked):
     l2: tuple[Strength, ...] | None = None
     """Keras's factor on sum(w^2): one for all layers, or one for each."""
     l2_lambda: tuple[Strength, ...] | None = None
-    """L2 as the textbook lambda instead: the factor is lambda / 2m for m images. Default: 3."""
+    """L2 as the textbook lambda instead: the factor is lambda / 2m for m images. Default: 5."""
     l1: tuple[Strength, ...] | None = None
     """Keras's factor on sum(|w|): one for all layers, or one for each."""
     l1_lambda: tuple[Strength, ...] | None = None
@@ -65,7 +65,7 @@ class Recipe(Checked):
     augment: tuple[Augmentation, ...] = ("flip", "zoom")
     """Augmentations: a comma list, or none."""
     zoom: Fraction | None = None
-    """Largest zoom in or out, as a share of the side. Default: 0.2."""
+    """Largest zoom in or out, as a share of the side. Default: 0.3."""
     shift: Fraction | None = None
     """Largest shift, as a share of the side. Default: 0.1."""
 

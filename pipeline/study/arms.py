@@ -75,7 +75,7 @@ def _each_left_out(full: Recipe) -> list[Arm]:
 
 def _switched(recipe: Recipe, **switches: Any) -> Recipe:
     """`recipe` with other switches, less the strengths of whatever is then off."""
-    unused = {
+    unused: dict[str, Any] = {
         name: None
         for name, (switch, member) in SWITCHES.items()
         if member not in switches.get(switch, getattr(recipe, switch))

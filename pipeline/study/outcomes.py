@@ -4,6 +4,7 @@ import shutil
 from contextlib import closing
 from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -39,8 +40,9 @@ class OutcomeStore:
             for epoch in outcome.history:
                 log.add_epoch(epoch)
         file.parent.mkdir(parents=True, exist_ok=True)
+        arrays: dict[str, Any] = vars(outcome) | {"history": list(map(astuple, outcome.history))}
         with replacing(file) as scratch:
-            np.savez(scratch, **vars(outcome) | {"history": list(map(astuple, outcome.history))})
+            np.savez(scratch, **arrays)
 
     def load(self, arm: Arm, fold: Fold, fraction: float = 1.0) -> Outcome:
         with np.load(self._file(arm, fold, fraction)) as saved:

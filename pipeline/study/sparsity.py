@@ -40,7 +40,7 @@ def l1_path(
     centred = features - mean
     kernel, bias = np.zeros((features.shape[1], outputs)), np.zeros(outputs)
     for factor in factors:
-        active = kernel.any(axis=1)
+        active = np.abs(kernel).sum(axis=1) > 0
         while True:
             kernel[active], bias = _solve(centred[:, active], labels, kernel[active], bias, factor)
             _, errors = _loss(centred[:, active] @ kernel[active] + bias, labels)

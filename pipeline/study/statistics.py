@@ -56,10 +56,8 @@ def estimate(
     block = int(np.clip(_WEIGHTS_PER_BLOCK // len(names), 1, resamples))
     for _ in range(0, resamples, block):
         group_weights, fold_weights = draw(block, len(names)), draw(block, len(values))
-        totals = sum(
-            fold_weights[:, [number]] * (group_weights[:, members] @ fold)
-            for number, (members, fold) in enumerate(zip(groups, counted, strict=True))
-        )
+        by_fold = [group_weights[:, at] @ fold for at, fold in zip(groups, counted, strict=True)]
+        totals = np.einsum("rf,frc->rc", fold_weights, np.array(by_fold))
         means.append(totals[:, :-1] / totals[:, -1:])
 
     # With few folds that bootstrap is too narrow by this factor, and its spread is itself unsure.
