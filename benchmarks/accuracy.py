@@ -22,7 +22,7 @@ Case = tuple[np.ndarray, np.ndarray, np.ndarray]  # train, dev, scored
 def folds(data: Collection) -> Iterator[Case]:
     pool = np.flatnonzero([split_role(name) != "test" for name in data.given_splits])
     for repeat in range(2):
-        groups = shuffled_groups(pool, data.groups, data.digests, f"benchmark {repeat}")
+        groups = shuffled_groups(pool, data.groups, data.digests, f"repeat {repeat}")
         for fold in deal_folds(groups, data.labels, 5):
             rest = shuffled_groups(np.setdiff1d(pool, fold), data.groups, data.digests, str(fold))
             dev, train = carve(rest, data.labels, DataSettings.dev_fraction)

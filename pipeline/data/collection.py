@@ -9,13 +9,14 @@ import numpy as np
 
 from fitgap.data.decoding import Shape
 from fitgap.data.duplicates import connect, equal_pairs, find_duplicates, members
-from fitgap.data.source import Skipped
+from fitgap.data.source import Skipped, split_role
 from fitgap.data.sources import open_source
 from fitgap.data.store import Images, prepare
 from fitgap.errors import FitgapError, some
 from fitgap.settings import DataSettings
 
 MAX_BROKEN_SHARE = 0.2
+_NEARLY_BLACK = 16
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Collection:
         digests: identify each image's content.
         copies: equal for images that are duplicates of each other.
         groups: equal for images that must stay together: duplicates, and the user's groups.
+        untrained: the source's own classes that are only in held-out splits.
     """
 
     name: str
@@ -43,6 +45,7 @@ class Collection:
     groups: np.ndarray
     broken: list[Skipped]
     unplaced: list[Skipped]
+    untrained: list[str]
     notes: list[str]
 
     @property
@@ -73,14 +76,31 @@ class Collection:
         if len(self.classes) < 2:
             found = f"only one class, {self.classes[0]}" if self.classes else "no labelled images"
             raise FitgapError(f"{self.name} has {found}. Training needs at least two classes.")
+        if self.untrained:
+            raise FitgapError(
+                f"Class {some(self.untrained)} has no training images. "
+                "Is it spelt the same in every split?"
+            )
+        sample = self.images[:: max(1, len(self.paths) // 100)]
+        if np.median(sample.max(axis=(1, 2, 3))) <= _NEARLY_BLACK and sample.any():
+            raise FitgapError(
+                f"The images in {self.name} are nearly black. If they use only part of their "
+                "range, give black and white: for 12 bits, --pixel-range 0,4095."
+            )
 
 
 def load_collection(settings: DataSettings) -> Collection:
     with open_source(settings) as source:
-        prepared = prepare(source, settings.size)
+        prepared = prepare(source, settings.size, settings.pixel_range)
     entries = [source.entries[position] for position in prepared.positions]
     names, spelling_notes = _merge_spellings([entry.label for entry in entries])
     classes = _in_order(set(names), source.class_order)
+    trained = {
+        name
+        for name, entry in zip(names, entries, strict=True)
+        if not entry.split or split_role(entry.split) == "train"
+    }
+    held_out = {n for n, entry in zip(names, entries, strict=True) if split_role(entry.split)}
     if settings.positive is not None:
         names, classes = _one_against_rest(names, classes, settings.positive)
     number_of = {name: number for number, name in enumerate(classes)}
@@ -102,6 +122,7 @@ def load_collection(settings: DataSettings) -> Collection:
         groups=groups,
         broken=prepared.broken,
         unplaced=source.skipped,
+        untrained=sorted(held_out - trained),
         notes=source.notes + spelling_notes,
     )
 

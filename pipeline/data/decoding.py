@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,8 +38,12 @@ class Decoded(NamedTuple):
     digest: str
 
 
-def decode(raw: Raw, shape: Shape) -> Decoded | str:
-    """The decoded image, or the reason why there is none."""
+def decode(raw: Raw, shape: Shape, deep_range: Sequence[float] | None = None) -> Decoded | str:
+    """The decoded image, or the reason why there is none.
+
+    Args:
+        deep_range: the values of black and white in grey images of more than 8 bits.
+    """
     try:
         content = _content(raw)
         image = _open(content)
@@ -48,7 +53,7 @@ def decode(raw: Raw, shape: Shape) -> Decoded | str:
         stored_size = image.size
         ImageOps.exif_transpose(image, in_place=True)
         size = (full_height, full_width) if image.size == stored_size else (full_width, full_height)
-        image = _to_rgb(image)
+        image = _to_rgb(image, deep_range)
         pixels = _shrink(image, shape, _centre_box(image, shape))
         thumbnail = _shrink(image, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
     except UnidentifiedImageError:
@@ -81,13 +86,19 @@ def _open(raw: Raw) -> Image.Image:
     return Image.open(io.BytesIO(content), formats=FORMATS)
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def _scale_deep_grey(image: Image.Image, ends: Sequence[float] | None) -> Image.Image:
+    """Pillow would clip it at 255."""
+    deep = np.asarray(image, np.float32)
+    black, white = ends or (0, 65535 if image.mode != "F" else 1 if deep.max() <= 1.01 else 255)
+    if not ends and not -0.01 * white <= deep.min() <= deep.max() <= 1.01 * white:
+        raise ValueError(f"it runs from {deep.min():g} to {deep.max():g}: give --pixel-range")
+    deep = np.where(deep == image.info.get("transparency", np.nan), white, deep) - black
+    return Image.fromarray((deep * (255 / (white - black))).round().clip(0, 255).astype(np.uint8))
+
+
+def _to_rgb(image: Image.Image, deep_range: Sequence[float] | None) -> Image.Image:
     if image.mode.startswith(("I", "F")):
-        # Pillow would clip deep grey at 255 instead of scaling it.
-        deep = np.asarray(image)
-        white = 65535 if image.mode != "F" else 1 if deep.max() <= 1 else 255
-        deep = np.where(deep == image.info.get("transparency", np.nan), white, deep)
-        image = Image.fromarray((deep * (255 / white)).round().clip(0, 255).astype(np.uint8))
+        image = _scale_deep_grey(image, deep_range)
     if image.has_transparency_data:
         backdrop = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(backdrop, image.convert("RGBA"))

@@ -19,6 +19,7 @@ SPLIT_WORDS = {
     "valid": "dev",
     "val": "dev",
     "dev": "dev",
+    "eval": "dev",
     "testing": "test",
     "test": "test",
 }

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitgap.data.collection import Collection
 from fitgap.data.source import split_role
-from fitgap.data.sources.table import read_rows
+from fitgap.data.sources.table import read_table
 from fitgap.data.stratify import carve, joined, shuffled_groups
 from fitgap.errors import FitgapError, some
 from fitgap.files import write_csv
@@ -47,11 +47,14 @@ class Splits:
         return {"train": self.train, "dev": self.dev, "test": self.test}
 
 
-def make_splits(collection: Collection, settings: DataSettings) -> Splits:
+def make_splits(collection: Collection, settings: DataSettings, pool_dev: bool = False) -> Splits:
+    """`pool_dev` treats a given dev split as more training images, for cross-validation."""
     if settings.splits is None:
         roles, notes = _given_roles(collection, settings.test_split)
     else:
         roles, notes = _saved_roles(collection, Path(settings.splits))
+    if pool_dev:
+        roles[roles == "dev"] = "train"
     leaks = _remove_leaks(collection, roles)
 
     if settings.test_fraction and "test" in roles:
@@ -80,9 +83,7 @@ def check_splits(collection: Collection, splits: Splits) -> None:
                 f"Every training image of class {classes[number]} has a copy or a group-mate in "
                 "dev or test, which leaves none to train on. audit.py lists them."
             )
-        raise FitgapError(
-            f"Class {classes[number]} has no training images. Is it spelt the same in every split?"
-        )
+        raise FitgapError(f"Class {classes[number]} has no training images.")
     for number in sorted(set(range(len(classes))) - set(labels[splits.dev])) if carved else []:
         images = splits.train[labels[splits.train] == number]
         count, groups = len(images), len(set(collection.groups[images]))
@@ -110,7 +111,7 @@ def read_splits(path: Path) -> dict[str, str]:
     if not path.is_file():
         raise FitgapError(f"There is no file of splits at {path}.")
     saved = {}
-    for line, row in read_rows(path, {}):
+    for line, row in read_table(path, {})[1]:
         if (role := split_role(row.get("split", ""))) is None:
             raise FitgapError(f"{path}, line {line}: the split must be train, dev or test.")
         saved[row["path"]] = role

@@ -9,9 +9,10 @@ import math
 import os
 import warnings
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ from fitgap.progress import progress_bar
 STORE_VERSION = 1
 DEFAULT_SIDE = 64
 LARGEST_OWN_SIDE = 128
+
+Decoder = Callable[[Raw], Decoded | str]
 
 _CHUNK = 16
 _SHAPE_SAMPLE = 200
@@ -76,16 +79,22 @@ class Prepared:
     broken: list[Skipped]
 
 
-def prepare(source: Source, side: int | None) -> Prepared:
+def prepare(
+    source: Source, side: int | None, deep_range: Sequence[float] | None = None
+) -> Prepared:
     """Bring the source's store up to date, decoding only what is new or changed."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")  # odd metadata, large but allowed images
         shape = (side, side) if side else _natural_shape(source)
-        name = hashlib.sha256(ascii((STORE_VERSION, source.identity, shape)).encode()).hexdigest()
+        name = hashlib.sha256(
+            ascii((STORE_VERSION, source.identity, shape, deep_range)).encode()
+        ).hexdigest()
         folder = cache_folder() / name[:24]
         folder.mkdir(exist_ok=True)
         with FileLock(folder / "lock"):
-            return _update(source, shape, folder)
+            return _update(
+                source, shape, partial(decode, shape=shape, deep_range=deep_range), folder
+            )
 
 
 def _natural_shape(source: Source) -> Shape:
@@ -103,7 +112,7 @@ def _natural_shape(source: Source) -> Shape:
     return DEFAULT_SIDE, DEFAULT_SIDE
 
 
-def _update(source: Source, shape: Shape, folder: Path) -> Prepared:
+def _update(source: Source, shape: Shape, decoder: Decoder, folder: Path) -> Prepared:
     index = folder / "index.json"
     row_shapes = {
         folder / "pixels": (*shape, 3),
@@ -123,7 +132,7 @@ def _update(source: Source, shape: Shape, folder: Path) -> Prepared:
     with pixels_path.open("ab") as pixels, thumbnails_path.open("ab") as thumbnails:
         for file, row_shape in zip((pixels, thumbnails), row_shapes.values(), strict=True):
             file.truncate(len(records) * math.prod(row_shape))  # what a killed writer left
-        for position, result in zip(missing, _decode_all(source, missing, shape), strict=True):
+        for position, result in zip(missing, _decode_all(source, missing, decoder), strict=True):
             if isinstance(result, str):
                 broken.append(Skipped(source.entries[position].path, result))
             else:
@@ -165,11 +174,11 @@ def _mapped_rows(path: Path, shape: tuple[int, ...], rows: np.ndarray) -> Rows:
     return Rows(_map(path, shape[0], shape[1:]), rows)
 
 
-def _decode_all(source: Source, positions: list[int], shape: Shape) -> Iterator[Decoded | str]:
+def _decode_all(source: Source, positions: list[int], decoder: Decoder) -> Iterator[Decoded | str]:
     """Decode on every core, in order, with only a few chunks in memory at a time."""
 
     def decode_chunk(raws: Sequence[Raw]) -> list[Decoded | str]:
-        results = [decode(raw, shape) for raw in raws]
+        results = [decoder(raw) for raw in raws]
         advance(len(results))
         return results
 

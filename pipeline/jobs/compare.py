@@ -25,8 +25,9 @@ from fitgap.training.records import Machine
 def compare(settings: CompareSettings) -> Study:
     arms = plan_arms(settings)
     with study_folder(settings) as folder:
-        collection, splits = prepare_data(settings, folder)
+        collection, splits = prepare_data(settings, folder, pool_dev=True)
         design = plan_study(settings, arms, collection, splits.unsealed)
+        OutcomeStore(folder).bind(design.fingerprint(collection))
         machine = _run_what_is_left(settings, design, collection, folder)
         study = analyse(design, collection, OutcomeStore(folder).load, machine)
 

@@ -95,9 +95,10 @@ def _false_closures(study: Study) -> str:
 def _unclear(study: Study) -> str:
     unclear = {a.name: a.change for a in study.arms if a.change and a.verdict == "unclear"}
     same = [name for name, change in unclear.items() if not change.brier.detectable]
+    # No study of n images can see less than about 3 / n: the rule of three.
     sizes = [
         f"{name} {change.brier.detectable:.2g} "
-        f"(accuracy: {100 * change.accuracy.detectable:.0f} points)"
+        f"(accuracy: {100 * max(change.accuracy.detectable, 3 / study.count):.1f} points)"
         for name, change in unclear.items()
         if name not in same
     ]

@@ -25,8 +25,9 @@ def console(stderr: bool = False) -> Console:
 
 
 def plain(text: str) -> str:
-    """Without the control characters by which a file name could drive the terminal."""
-    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+    """Without characters that the terminal lacks, or by which a file name could drive it."""
+    encoding = console().encoding
+    return _CONTROL.sub("?", text).encode(encoding, "replace").decode(encoding)
 
 
 def say(text: str = "", style: str | None = None) -> None:

@@ -35,12 +35,14 @@ class DataSettings(Checked):
     """CSV: the column of file names, if its header is unusual."""
     label_column: str | None = None
     """CSV: the column of labels, if its header is unusual."""
+    split_column: str | None = None
+    """CSV: the column of splits, if its header is unusual."""
     group_column: str | None = None
     """CSV: a column (patient, video) whose rows must stay on one side of a split."""
     channels: Literal["first", "last"] | None = None
     """Arrays: where the colour axis is, if the shape does not show it."""
     pixel_range: tuple[float, ...] | None = None
-    """Arrays: the values of black and white, such as 0,4095, if they are unusual."""
+    """Black and white, such as 0,4095, in arrays or 16-bit grey images, if unusual."""
     seed: Natural = 0
     """Seeds the splits, the starting weights, the batch order and every random draw."""
 

@@ -13,7 +13,7 @@ from fitgap.study.design import Design, Fold
 from fitgap.study.outcomes import Outcome
 from fitgap.study.records import ArmResult, Change, LearningPoint, Study
 from fitgap.study.statistics import estimate, verdict
-from fitgap.training.metrics import score
+from fitgap.training.metrics import score, wilson_interval
 from fitgap.training.records import Epoch, Machine
 from fitgap.training.review import review
 
@@ -100,6 +100,8 @@ def _arm_result(
     train_loss = float(
         np.average([o.train_loss for o in own.outcomes], weights=[*map(len, groups)])
     )
+    # With no mistakes to resample, a bootstrap alone would claim certainty.
+    accuracy, (low, high) = means[_ACCURACY], wilson_interval(held_out.accuracy, len(design.pool))
     return ArmResult(
         name=arm.name,
         verdict="baseline" if change is None else verdict(change.brier),
@@ -111,7 +113,7 @@ def _arm_result(
         train_loss=train_loss,
         gap=means[_GAP].value,
         gap_loss=held_out.loss - train_loss,
-        accuracy_interval=(max(0, means[_ACCURACY].low), min(1, means[_ACCURACY].high)),
+        accuracy_interval=(max(0, min(low, accuracy.low)), min(1, max(high, accuracy.high))),
         gap_interval=(means[_GAP].low, means[_GAP].high),
         change=change,
         gap_closed_by_fitting_less=change is not None and _only_fits_less(change),

@@ -1,5 +1,6 @@
 """The plan of a study: which images each run trains on, watches and is scored on."""
 
+import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -66,6 +67,11 @@ class Design:
         others = self.arms[1:]
         return [self.arms[0], next((arm for arm in others if arm.name == "all"), others[-1])]
 
+    def fingerprint(self, collection: Collection) -> str:
+        """Changes with the images, their labels, or the sides that they are on."""
+        sides = (side for f in self.folds for side in (*f.train.values(), f.dev, f.scored))
+        return hashlib.sha256("".join(map(collection.fingerprint, sides)).encode()).hexdigest()
+
     def tasks(self) -> list[Task]:
         tasks = []
         for fraction in (1.0, *self.fractions):
@@ -122,5 +128,5 @@ def _check_fold(fold: Fold, collection: Collection, pool: np.ndarray, count: int
         groups = len(set(collection.groups[pool[labels[pool] == rarest]]))
         raise FitgapError(
             f"Class {collection.classes[rarest]} is too small for {count} folds: it has only "
-            f"{groups} independent images or groups. Add images, or lower --folds."
+            f"{groups} independent images or groups. Add images, or try other --folds."
         )

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fitgap.files import replacing
+from fitgap.errors import FitgapError
+from fitgap.files import read_json, replacing, write_json
 from fitgap.study.arms import Arm
 from fitgap.study.design import Fold
 from fitgap.training.records import Epoch
@@ -28,6 +29,17 @@ class Outcome:
 @dataclass(frozen=True)
 class OutcomeStore:
     folder: Path
+
+    def bind(self, fingerprint: str) -> None:
+        """Refuse to mix outcomes from different data or folds."""
+        file = self.folder / "design.json"
+        if not file.exists():
+            write_json(file, {"fingerprint": fingerprint})
+        elif read_json(file, dict)["fingerprint"] != fingerprint:
+            raise FitgapError(
+                f"The images, labels or groups have changed since {self.folder} was begun. "
+                "Choose another --out."
+            )
 
     def has(self, arm: Arm, fold: Fold, fraction: float) -> bool:
         return self._file(arm, fold, fraction).exists()

@@ -59,15 +59,19 @@ class Scoring(keras.callbacks.Callback):
 class EarlyStopping(keras.callbacks.EarlyStopping):
     """Stops on the dev loss, never before the shortest run, and restores the best network.
 
-    Keras's own restoring would copy the resident images at each improvement, and its
-    `start_from_epoch` would forget a best epoch that came early.
+    Keras's own restoring would copy the resident images at each improvement.
 
     Args:
         enforce: if false, only notes where it would have stopped and what it would have kept.
     """
 
     def __init__(self, schedule: Schedule, enforce: bool = True) -> None:
-        super().__init__(monitor="dev_loss", mode="min", patience=schedule.patience)
+        super().__init__(
+            monitor="dev_loss",
+            mode="min",
+            patience=schedule.patience,
+            start_from_epoch=schedule.warm_up,
+        )
         self.shortest, self.enforce = schedule.shortest, enforce
         self.epochs_run, self.decided = 0, False
 

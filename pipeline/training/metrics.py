@@ -81,9 +81,12 @@ def class_scores(scored: Score, classes: tuple[str, ...]) -> list[ClassScore]:
 
 
 def accuracy_interval(scored: Score) -> tuple[float, float]:
-    """Wilson's 95% interval."""
+    return wilson_interval(scored.accuracy, scored.count)
+
+
+def wilson_interval(share: float, count: int) -> tuple[float, float]:
+    """At 95%."""
     from scipy.stats import binomtest  # slow to import, and only reports need it
 
-    correct = round(scored.accuracy * scored.count)
-    interval = binomtest(correct, scored.count).proportion_ci(method="wilson")
+    interval = binomtest(round(share * count), count).proportion_ci(method="wilson")
     return float(interval.low), float(interval.high)

@@ -21,6 +21,11 @@ class Schedule:
     shortest: int
     patience: int
 
+    @property
+    def warm_up(self) -> int:
+        """Epochs that are never kept: on a small dev set, one of them often wins by luck."""
+        return min(self.shortest, self.longest) // 3
+
 
 def plan_architecture(recipe: Recipe, shape: tuple[int, ...], class_count: int) -> Architecture:
     """The network for a stack of images of `shape`."""

@@ -67,6 +67,8 @@ def test_any_usual_layout_gives_the_same_images(
     [
         ({"x": IMAGES, "y": LABELS[:7]}, "labels do not match the images"),
         ({"x": IMAGES}, "no array of labels"),
+        ({"x": IMAGES // 200, "y": LABELS}, "nearly black.*--pixel-range"),
+        ({"arr_0": IMAGES, "arr_1": LABELS, "arr_2": IMAGES}, "unnamed arrays"),
         ({"stuff": IMAGES}, "It holds: stuff"),
         ({"x": IMAGES.reshape(9, -1), "y": LABELS}, r"shape \(9, 108\)"),
         ({"x": IMAGES[:, :3], "y": LABELS}, "--channels"),
@@ -86,6 +88,15 @@ def test_any_usual_layout_gives_the_same_images(
 def test_bad_arrays_say_why(tmp_path, arrays, message):
     with pytest.raises(FitgapError, match=message):
         load_and_split(save(tmp_path / "set.npz", **arrays))
+
+
+def test_splits_groups_and_other_arrays_are_not_dropped_in_silence(tmp_path):
+    extras = {"split": ["train"] * 6 + ["test"] * 3, "groups": np.arange(9) // 3, "ages": LABELS}
+    unlabelled = {"x_val": IMAGES, "y_val": np.full(9, -1), "data": IMAGES.reshape(9, -1)}
+    path = save(tmp_path / "set.npz", images=IMAGES, target=LABELS, **extras, **unlabelled)
+    collection, splits = load_and_split(path)
+    assert splits.test.tolist() == [6, 7, 8] and splits.dev.tolist() in ([0, 1, 2], [3, 4, 5])
+    assert "not read: ages, data" in collection.notes[0] and "no label" in collection.notes[1]
 
 
 def test_options_settle_an_ambiguous_layout(tmp_path):

@@ -55,6 +55,12 @@ def test_transparency_is_white_and_sixteen_bits_are_scaled():
     assert (pixels(encoded(deep, "PNG", transparency=100 * 257)) == 255).all()
 
 
+def test_an_unusual_depth_needs_its_range():
+    raw = encoded(Image.fromarray(np.full((4, 4), 400, np.float32)), "TIFF")
+    assert "--pixel-range" in decode(raw, (4, 4))
+    assert set(decode(raw, (4, 4), deep_range=(0, 1020)).pixels) == {100}
+
+
 def test_a_broken_or_huge_file_gives_a_reason():
     assert "truncated" in decode(encoded(picture(0, (200, 200)), "JPEG")[:2000], (8, 8))
     assert "exceeds limit" in decode(b"P6 20000 20000 255 ", (8, 8))
@@ -64,10 +70,11 @@ def test_a_broken_or_huge_file_gives_a_reason():
 @needs_real_data
 def test_every_png_matches_pypng():
     for path in sorted((FORMATS / "pngsuite").glob("*.png")):
-        width, height, rows, info = png.Reader(bytes=path.read_bytes()).asRGBA()
-        rgba = np.array(list(rows)).reshape(height, width, 4) / (2 ** info["bitdepth"] - 1)
-        expected = 255 * (rgba[..., :3] * rgba[..., 3:] + 1 - rgba[..., 3:])
-        assert np.abs(pixels(path, rgba.shape[:2]) - expected).max() <= (
+        width, height, rows, info = png.Reader(bytes=path.read_bytes()).asDirect()
+        planes = np.array(list(rows)).reshape(height, width, -1) / (2 ** info["bitdepth"] - 1)
+        colour, alpha = (planes[..., :-1], planes[..., -1:]) if info["alpha"] else (planes, 1)
+        expected = 255 * (colour * alpha + 1 - alpha)
+        assert np.abs(pixels(path, (height, width)) - expected).max() <= (
             9 if path.name.startswith("cs") else 2
         ), path.name
 

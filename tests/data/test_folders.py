@@ -45,6 +45,13 @@ def found_in(paths, tmp_path):
         ("cat/ dog/ test/", ":cat :dog"),
         ("bus/ car/ train/", ":bus :car :train"),
         ("train/bus/ train/train/ val/bus/ val/train/", "train:bus train:train dev:bus dev:train"),
+        ("class1_ class2_ n0123-", ":class1 :class2 :n0123"),
+        ("cat dog", ":cat :dog"),
+        ("valid/day1/ valid/day2/ invalid/day1/", ":valid :invalid"),
+        ("valid/ invalid/ unsure/", ":valid :invalid :unsure"),
+        ("bus/ car/ train/steam/ train/diesel/", ":bus :car :train"),
+        ("images/a/ images/b/ masks/a/ masks/b/", ":a :b"),
+        ("a/train/ a/test/ b/train/ b/test/ b/thumbs/", "train:a train:b test:a test:b :b"),
         ("control/ test/", ":control :test"),
         ("bullet_train/ crash_test/ bus/", ":bullet_train :crash_test :bus"),
     ],
@@ -125,6 +132,26 @@ def test_positive_is_the_second_class_whatever_the_alphabet_says(tmp_path):
     assert collection.labels.tolist() == [0] * 5 + [1] * 5 + [0] * 5
     with pytest.raises(FitgapError, match="ant, cat, dog"):
         load(tmp_path, positive="cow")
+
+
+def test_positive_does_not_hide_a_misspelt_class(tmp_path):
+    write_pictures(tmp_path, numbered("train/cat/", "train/dog/", "test/cats/", "test/dog/"))
+    with pytest.raises(FitgapError, match="Class cats has no training images"):
+        load_and_split(tmp_path, positive="cat")
+
+
+def test_a_tar_that_breaks_off_at_a_header_is_not_taken_for_whole(messy, tmp_path):
+    path = Path(shutil.make_archive(tmp_path / "set", "tar", messy))
+    with tarfile.open(path) as archive:
+        header, whole = archive.getmembers()[-2].offset, path.read_bytes()
+    for damaged in (
+        whole[:header],
+        whole[: header + 99],
+        whole[:header] + b"?" + whole[header + 1 :],
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(FitgapError, match="damaged or incomplete"):
+            load(path)
 
 
 def test_many_broken_files_stop_a_run(messy):

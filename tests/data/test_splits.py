@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fitgap.data.splits import write_splits
+from fitgap.data.splits import make_splits, write_splits
 from fitgap.data.stratify import carve, deal_folds, joined, shuffled_groups
 from fitgap.errors import FitgapError
-from support import load_and_split, numbered, write_pictures
+from fitgap.settings import DataSettings
+from support import load, load_and_split, numbered, write_pictures
 
 class_sizes = st.lists(st.integers(5, 80), min_size=2, max_size=5)
 
@@ -81,6 +82,12 @@ def test_copies_leave_the_less_held_out_split(given_splits):
     assert {leak.path: leak.matches for leak in splits.leaks} == copies
     for positions, folder in zip(splits.by_role().values(), ("train", "val", "test"), strict=True):
         assert paths(collection, positions) == set(numbered(f"{folder}/a/", f"{folder}/b/"))
+
+
+def test_for_a_study_only_copies_of_test_images_leave(given_splits):
+    shutil.copy(given_splits / "val/b/0.png", given_splits / "train/b/x.png")
+    splits = make_splits(load(given_splits), DataSettings(dev_fraction=0.3), pool_dev=True)
+    assert (len(splits.unsealed), len(splits.test), splits.leaks) == (21, 10, [])
 
 
 def test_a_sealed_split_is_the_test_set_and_dev_comes_from_train(given_splits):

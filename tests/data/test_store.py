@@ -17,7 +17,9 @@ def photos(tmp_path, monkeypatch):
 @pytest.fixture
 def decoded(monkeypatch):
     names, decode = [], store.decode
-    monkeypatch.setattr(store, "decode", lambda raw, s: names.append(raw.name) or decode(raw, s))
+    monkeypatch.setattr(
+        store, "decode", lambda raw, **k: names.append(raw.name) or decode(raw, **k)
+    )
     return names
 
 

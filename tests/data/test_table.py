@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fitgap.data.sources.table import read_rows
+from fitgap.data.sources.table import read_table
 from fitgap.errors import FitgapError
 from fitgap.files import write_csv
 from support import labels_by_path, load, load_and_split, numbered, write_pictures
@@ -57,10 +57,17 @@ def test_splits_and_groups_are_kept(table):
     assert len(splits.dev) == 2 and len(set(collection.groups[splits.dev])) == 1
 
 
+def test_a_validation_flag_is_a_split_and_unread_columns_are_named(table):
+    rows = [f"{path},{LABELS[path]},{number > 5},x" for number, path in enumerate(PATHS)]
+    collection, splits = load_and_split(table("\n".join(["path,label,is_valid,ward", *rows])))
+    assert splits.dev.tolist() == [6, 7]
+    assert "Not read: ward" in collection.notes[0]
+
+
 def test_odd_rows_are_reported(table):
-    collection = load(table(f"{CLEAN}gone.png,dog\nlater.png,\n{PATHS[0]},dog\n"))
+    collection = load(table(f"{CLEAN}gone.png,dog\nlater.png,\nsoon.png,NA\n{PATHS[0]},dog\n"))
     assert [file.path for file in collection.skipped] == ["gone.png"]
-    assert "1 images in labels.csv have no label" in collection.notes[0]
+    assert "2 images in labels.csv have no label" in collection.notes[0]
     assert len(collection.label_conflicts) == 1
 
 
@@ -71,6 +78,8 @@ def test_odd_rows_are_reported(table):
         (CLEAN.replace("img/", ""), "--image-root"),
         (CLEAN.replace("dog", "dog, big"), "line 3: more cells"),
         (CLEAN + ",dog\n", "line 10"),
+        (CLEAN.replace("dog", '"dog', 1), "line 3: a quote is never closed"),
+        (CLEAN.replace("label", "label,group,patient_no"), "--group-column"),
         ("", "no header row"),
     ],
 )
@@ -88,4 +97,4 @@ def test_written_text_is_no_formula_and_reads_back_whole(tmp_path_factory, rows)
     write_csv(path, ("path", "label"), rows)
     for row in csv.reader(io.StringIO(path.read_text())):
         assert all(cell[0] not in "=+-@" or cell[1:].isdigit() for cell in row)
-    assert [(row["path"], row["label"]) for _, row in read_rows(path, {})] == rows
+    assert [(row["path"], row["label"]) for _, row in read_table(path, {})[1]] == rows

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 from PIL import Image
@@ -31,6 +32,7 @@ def test_data_that_cannot_be_trained_on_is_still_audited(tmp_path):
     for name in ("a/1.jpg", "b/1.jpg"):
         (tmp_path / "set" / name).parent.mkdir(parents=True)
         (tmp_path / "set" / name).touch()
-    done = script("audit", "--data", tmp_path / "set", "--out", tmp_path / "out")
+    ascii_terminal = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    done = script("audit", "--data", tmp_path / "set", "--out", tmp_path / "é", env=ascii_terminal)
     assert done.returncode == 0, done.stderr
     assert "Not ready to train: 2 of the 2 files" in done.stdout

@@ -73,13 +73,15 @@ def test_other_settings_or_data_cannot_continue_a_study(home, resumed, capsys):
     assert "--seed was 0" in capsys.readouterr().err
     table = home / "my set.csv"
     original = table.read_text()
-    table.write_text(original.rpartition("\n")[0])
-    try:
-        with pytest.raises(SystemExit):
-            compare.main(options(home, *STUDY.split(), "--out", resumed[0]))
-    finally:
-        table.write_text(original)
-    assert "have changed" in capsys.readouterr().err
+    rows = (f"{row},{number // 2}" for number, row in enumerate(original.splitlines()[1:]))
+    for changed in (original.rpartition("\n")[0], "\n".join(["path,label,patient", *rows])):
+        table.write_text(changed)
+        try:
+            with pytest.raises(SystemExit):
+                compare.main(options(home, *STUDY.split(), "--out", resumed[0]))
+        finally:
+            table.write_text(original)
+        assert "have changed" in capsys.readouterr().err
     assert (resumed[0] / "audit.json").read_bytes() == before
 
 

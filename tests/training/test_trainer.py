@@ -99,7 +99,7 @@ def test_early_stopping_restores_the_epoch_with_the_lowest_data_loss(trainer):
     assert not any(w.shape == IMAGES.shape for w in run.weights)
 
 
-def test_a_run_is_not_stopped_before_its_shortest_and_keeps_an_early_best(trainer):
+def test_a_run_is_not_stopped_before_its_shortest_nor_keeps_its_warm_up(trainer):
     stopping = EarlyStopping(Schedule(longest=50, shortest=9, patience=2))
     stopping.set_model(trainer.learner)
     stopping.on_train_begin()
@@ -107,8 +107,8 @@ def test_a_run_is_not_stopped_before_its_shortest_and_keeps_an_early_best(traine
     for epoch in range(9):
         stopping.on_epoch_end(epoch, {"dev_loss": 1.0 + epoch})
         stops.append(trainer.learner.stop_training)
-    assert stops[2:] == [False] * 6 + [True]
-    assert stopping.best_epoch == 0
+    assert stops[3:] == [False] * 5 + [True]
+    assert stopping.best_epoch == 3
 
 
 def test_a_diverging_loss_is_one_clear_error_and_spoils_no_later_run(trainer):

@@ -11,7 +11,7 @@ from fitgap.framework import quiet_import
 from fitgap.settings import DataSettings
 from fitgap.settings.checks import option
 
-_TABLE_OPTIONS = ("image_root", "path_column", "label_column", "group_column")
+_TABLE_OPTIONS = ("image_root", "path_column", "label_column", "split_column", "group_column")
 
 
 @contextmanager

@@ -15,7 +15,15 @@ import h5py
 import numpy as np
 
 from fitgap.data.cache import cache_folder
-from fitgap.data.source import SPLIT_WORD, SPLIT_WORDS, Entry, Source, file_stamp, unlabelled_note
+from fitgap.data.source import (
+    SPLIT_WORD,
+    SPLIT_WORDS,
+    Entry,
+    Source,
+    file_stamp,
+    split_role,
+    unlabelled_note,
+)
 from fitgap.data.sources import array_values
 from fitgap.data.sources.containers import check_limits, is_junk
 from fitgap.errors import FitgapError, some
@@ -27,9 +35,14 @@ _KEY_ROLES = {
     **dict.fromkeys(["x", "xs", "image", "images", "img", "imgs", "data", "arr0"], "images"),
     **dict.fromkeys(["y", "ys", "label", "labels", "target", "targets", "arr1"], "labels"),
     **dict.fromkeys(["classes", "listclasses", "classnames", "labelnames", "targetnames"], "names"),
+    **dict.fromkeys(["group", "groups"], "groups"),
+    **dict.fromkeys(["split", "splits"], "splits"),
 }
 _SPLIT_IN_KEY = re.compile(SPLIT_WORD)
 _SPLIT_IN_FILE_NAME = re.compile(rf"(?<![a-z])({SPLIT_WORD})(?![a-z])")
+
+
+Arrays = dict[tuple[str, str], tuple[str, Any]]  # the key and array for each (split, role)
 
 
 class _Stack(NamedTuple):
@@ -56,7 +69,8 @@ def with_siblings(path: Path) -> list[Path]:
 
 
 def open_arrays(paths: list[Path], settings: DataSettings, resources: ExitStack) -> Source:
-    found = {path: _sort_arrays(path, resources) for path in paths}
+    notes: list[str] = []
+    found = {path: _sort_arrays(path, resources, notes) for path in paths}
     splits = [split for arrays in found.values() for split, role in arrays if role == "images"]
     if len(splits) > len(set(splits)):
         raise FitgapError(f"Several files hold the same split: {some(paths)}. Give one as --data.")
@@ -65,7 +79,6 @@ def open_arrays(paths: list[Path], settings: DataSettings, resources: ExitStack)
     stacks: list[_Stack] = []
     entries: list[Entry] = []
     origins: list[tuple[int, int]] = []
-    notes = []
     for path, arrays in found.items():
         stamp = f"{file_stamp(path)}-{settings.channels}-{settings.pixel_range}"
         for (split, role), (key, array) in arrays.items():
@@ -73,14 +86,19 @@ def open_arrays(paths: list[Path], settings: DataSettings, resources: ExitStack)
                 continue
             name = f"{path.name}:{key}"
             channels_first = array_values.is_channels_first(name, array, settings.channels)
-            if (split, "labels") not in arrays:
+            if (split, "labels") not in arrays or np.all(arrays[split, "labels"][1][()] == -1):
                 if SPLIT_WORDS.get(split, "train") == "train":
                     raise FitgapError(f"{name} has no array of labels beside it, such as y.")
                 notes.append(unlabelled_note(len(array), name))
                 continue
-            label_key, values = arrays[split, "labels"]
-            labels = array_values.read_labels(f"{path.name}:{label_key}", values, len(array), names)
-            entries += [Entry(f"{name}[{i}]", text, stamp, split) for i, text in enumerate(labels)]
+            labels, given, groups = (
+                _column(path, arrays, (split, role), len(array), names)
+                for role in ("labels", "splits", "groups")
+            )
+            entries += [
+                Entry(f"{name}[{row}]", labels[row], stamp, given[row] or split, groups[row])
+                for row in range(len(array))
+            ]
             origins += [(len(stacks), row) for row in range(len(array))]
             stacks.append(_Stack(name, array, channels_first))
 
@@ -100,7 +118,21 @@ def open_arrays(paths: list[Path], settings: DataSettings, resources: ExitStack)
     return Source(identity, entries, read, class_order=names, notes=notes)
 
 
-def _class_names(found: dict[Path, dict[tuple[str, str], tuple[str, Any]]]) -> tuple[str, ...]:
+def _column(
+    path: Path, arrays: Arrays, which: tuple[str, str], count: int, class_names: Sequence[str]
+) -> list[str]:
+    """Each image's label, split or group, as text. Empty if the file has none."""
+    if which not in arrays:
+        return [""] * count
+    key, values = arrays[which]
+    names = class_names if which[1] == "labels" else ()
+    texts = array_values.read_labels(f"{path.name}:{key}", values, count, names)
+    if which[1] == "splits" and not any(split_role(text) == "train" for text in set(texts)):
+        raise FitgapError(f"{path.name}:{key} must name the splits: train, val and test.")
+    return texts
+
+
+def _class_names(found: dict[Path, Arrays]) -> tuple[str, ...]:
     lists = {
         tuple(array_values.as_text(array))
         for arrays in found.values()
@@ -112,18 +144,20 @@ def _class_names(found: dict[Path, dict[tuple[str, str], tuple[str, Any]]]) -> t
     return lists.pop() if lists else ()
 
 
-def _sort_arrays(path: Path, resources: ExitStack) -> dict[tuple[str, str], tuple[str, Any]]:
-    """The file's key and array for each (split, role)."""
+def _sort_arrays(path: Path, resources: ExitStack, notes: list[str]) -> Arrays:
     in_name = _SPLIT_IN_FILE_NAME.findall(path.stem.lower())
     file_split = in_name[0] if len(in_name) == 1 else ""
-    arrays = {}
+    arrays: Arrays = {}
     try:
         loaders = (_npz_loaders if path.suffix.lower() == ".npz" else _h5_loaders)(path, resources)
         for key, load in loaders.items():
             in_key = _SPLIT_IN_KEY.search(key.lower())
             rest = re.sub(r"[\W_]|set|orig", "", _SPLIT_IN_KEY.sub("", key.lower()))
             if role := _KEY_ROLES.get(rest):
-                arrays[in_key[0] if in_key else file_split, role] = key, load()
+                which, array = (in_key[0] if in_key else file_split, role), load()
+                # scikit-learn's sets hold both `images` and the same flattened as `data`.
+                if which not in arrays or array.ndim > arrays[which][1].ndim:
+                    arrays[which] = key, array
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError) as error:
         raise FitgapError(f"Cannot read {path}: {error}") from error
     if not any(role == "images" for _, role in arrays):
@@ -131,6 +165,10 @@ def _sort_arrays(path: Path, resources: ExitStack) -> dict[tuple[str, str], tupl
             f"{path} has no array of images under a usual name (x, images, x_train, ...). "
             f"It holds: {some(loaders) or 'nothing'}."
         )
+    if "arr_2" in loaders:
+        raise FitgapError(f"{path} has unnamed arrays. Save them as x_train=..., y_train=...")
+    if unread := sorted(loaders.keys() - {key for key, _ in arrays.values()}):
+        notes.append(f"Arrays in {path.name} that are not read: {some(unread)}.")
     return arrays
 
 

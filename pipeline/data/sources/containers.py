@@ -1,5 +1,7 @@
 """Lists the files in a folder, a zip or a tar. Archives are read in place, never extracted."""
 
+import gzip
+import lzma
 import os
 import tarfile
 import unicodedata
@@ -9,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import charset_normalizer
 
@@ -33,7 +35,6 @@ _JUNK = {
     "desktop.ini",
     "icon\r",
 }
-_RESULT_FILES = {"settings.json", "audit.json", "splits.csv"}
 _ZIP_NAME_IS_UTF8 = 0x800
 
 
@@ -67,8 +68,6 @@ def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[str
         return
     with os.scandir(folder) as found:
         children = sorted((c for c in found if not is_junk(c.name)), key=lambda c: c.name)
-    if prefix and {child.name for child in children} >= _RESULT_FILES:
-        return  # fitgap's own results, whose figures are no class
     for child in children:
         if child.is_dir():
             yield from _walk(folder / child.name, f"{prefix}{child.name}/", ancestors | {real})
@@ -81,7 +80,14 @@ def list_archive(path: Path, resources: ExitStack) -> list[File]:
     lister = _list_zip if path.suffix.lower() == ".zip" else _list_tar
     try:
         return [file for file in lister(path, resources) if not any(map(is_junk, file.parts))]
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
+    except (
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        zlib.error,
+        lzma.LZMAError,
+        gzip.BadGzipFile,
+        EOFError,
+    ) as error:
         cause = str(error).splitlines()[0].rstrip(":")
         raise FitgapError(f"{path} is damaged or incomplete: {cause}.") from error
 
@@ -119,10 +125,17 @@ def _list_tar(path: Path, resources: ExitStack) -> Iterator[File]:
     def read(member: tarfile.TarInfo) -> bytes:
         return archive.extractfile(member).read()  # type: ignore[union-attr]
 
-    total_bytes = 0
+    total_bytes, stamps = 0, {}
     for count, member in enumerate(archive, start=1):
         total_bytes += member.size
         check_limits(path, count, total_bytes, member.size)
+        if member.isfile():
+            stamps[member.name] = f"{member.size}-{zlib.crc32(read(member))}"
         if member.isfile() or member.islnk():
-            stamp = f"{member.size}-{zlib.crc32(read(member))}"
+            stamp = stamps.get(member.linkname if member.islnk() else member.name, "dangling")
             yield File(split_path(member.name), stamp, partial(read, member))
+    # tarfile takes a damaged header for the end. The true end is zeros, then the checksum, if any.
+    stream: Any = archive.fileobj
+    stream.seek(archive.offset)
+    if not (end := stream.read(2**20)) or any(end[: tarfile.BLOCKSIZE]):
+        raise tarfile.ReadError(f"it breaks off after {len(archive.getmembers()):,} entries")

@@ -15,7 +15,10 @@ from fitgap.errors import FitgapError
 Tree = dict[int, tuple[str, ...]]
 
 _SIDECARS = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".xmp", ".aae", ".yaml", ".mat", ".py"}
-_NAME_BEFORE_NUMBER = re.compile(r"(\D*?[^\W\d_])[\s._\-(]*\d")
+_RESULT_FILES = {"settings.json", "audit.json", "splits.csv"}  # fitgap's figures are no class
+_ANNOTATION_FOLDERS = {"masks", "annotations", "labels", "segmentations"}
+# "class1" of class1_0.png, or failing a separator, "cat" of cat12.png
+_NAME_BEFORE_NUMBER = re.compile(r"(.*?[^\W\d_].*?)[\s._\-(]+\d|(\D*[^\W\d_])\d")
 _CAMERA_PREFIXES = {"img", "dsc", "dscn", "dscf", "pxl", "image", "photo", "screenshot"}
 
 
@@ -71,6 +74,9 @@ def _suffix(file: File) -> str:
 
 def _image_files(files: list[File]) -> list[File]:
     """Files named as images, and their neighbours that may be images under another name."""
+    names = Counter(file.parts[:-1] for file in files if file.parts[-1] in _RESULT_FILES)
+    for results in (folder for folder in names if folder and names[folder] == len(_RESULT_FILES)):
+        files = [file for file in files if file.parts[: len(results)] != results]
     folders = {file.parts[:-1] for file in files if _suffix(file) in IMAGE_SUFFIXES}
     by_path = {file.parts: file for file in files}  # a name stored twice: the last one counts
     return [
@@ -98,14 +104,23 @@ def _unwrap(tree: Tree, keep: set[str] | frozenset[str] = frozenset()) -> Tree:
 
 def _by_split(tree: Tree) -> dict[str, Tree]:
     """Each split's files. Those in no split are under the empty name."""
-    nested = {parts[:2] for parts in tree.values() if len(parts) > 2}
-    if nested and all(split_role(inner) and not split_role(outer) for outer, inner in nested):
+    if {name.lower() for name in _folders(tree)} - _ANNOTATION_FOLDERS == {"images"}:
+        tree = _unwrap({p: parts for p, parts in tree.items() if parts[0].lower() == "images"})
+    nested = Counter(parts[:2] for parts in tree.values() if len(parts) > 2)
+    split_second = (
+        n for (outer, inner), n in nested.items() if split_role(inner) and not split_role(outer)
+    )
+    if sum(split_second) > len(tree) / 2:
         # cat/train/1.jpg means train/cat/1.jpg
         tree = {p: (v[1], v[0], *v[2:]) if len(v) > 2 else v for p, v in tree.items()}
 
     folders = set(_folders(tree))
     has_subfolders = {parts[0] for parts in tree.values() if len(parts) > 2}
     names = {name for name in folders if split_role(name, allow_prefix=name in has_subfolders)}
+    if "invalid" in map(str.lower, folders):
+        names -= {name for name in names if name.lower() == "valid"}
+    if len(names) == 1 and len(folders - names - has_subfolders) > 1:
+        names -= {name for name in names if split_role(name) == "train"}
     if any(split_role(name) == "train" for name in names & has_subfolders):
         names = folders  # beside a real train folder, nothing is a class
     elif others := folders - names:
@@ -128,7 +143,8 @@ def _labels(tree: Tree, known: set[str] | frozenset[str] = frozenset()) -> dict[
     if _folders(tree):
         return {position: parts[0] for position, parts in tree.items() if len(parts) > 1}
     matches = {position: _NAME_BEFORE_NUMBER.match(name) for position, (name,) in tree.items()}
-    named = {p: m[1] for p, m in matches.items() if m and m[1].lower() not in _CAMERA_PREFIXES}
+    found = {position: match[1] or match[2] for position, match in matches.items() if match}
+    named = {p: name for p, name in found.items() if name.lower() not in _CAMERA_PREFIXES}
     return named if len(named) > len(tree) / 2 else {}
 
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
+from typing import Any
+from unicodedata import normalize
 
 import charset_normalizer
 
@@ -25,23 +27,31 @@ _HEADERS = {
     "path": "path filepath imagepath imgpath filename file imagename imagefile image img fname "
     "imageid id name",
     "label": "label labels class classname category target y",
-    "split": "split set subset partition",
-    "group": "group groupid patient patientid subject subjectid video videoid",
+    "split": "split set subset partition isvalid",
+    "group": " ".join(
+        noun + ending
+        for noun in ("group", "patient", "subject", "video")
+        for ending in ("", "id", "no", "number", "name")
+    ),
 }
 _HEADER_SEARCH_ROWS = 50
+_MISSING = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"}
+_IS_VALID = {"true": "valid", "1": "valid", "false": "train", "0": "train"}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 
 Row = dict[str, str]
+Table = tuple[dict[str, str], list[tuple[int, Row]]]
 
 
 def open_table(path: Path, settings: DataSettings) -> Source:
     chosen = {
         "path": settings.path_column,
         "label": settings.label_column,
+        "split": settings.split_column,
         "group": settings.group_column,
     }
     root = Path(settings.image_root or path.parent).expanduser()
-    rows = list(read_rows(path, chosen))
+    columns, rows = read_table(path, chosen)
     files = _locate([row["path"] for _, row in rows], root)
     if not any(file.is_file() for file in files):
         example = f", such as {files[0]}" if files else ""
@@ -54,7 +64,7 @@ def open_table(path: Path, settings: DataSettings) -> Source:
     repeats: dict[str, int] = {}
     unlabelled = 0
     for (line, row), file in zip(rows, files, strict=True):
-        if not row["label"]:
+        if not row["label"] or row["label"] in _MISSING:
             unlabelled += 1
             continue
         if not row["path"]:
@@ -63,21 +73,26 @@ def open_table(path: Path, settings: DataSettings) -> Source:
         # A file listed again becomes a copy, so a clash of label or split is treated as any other.
         repeats[name] = repeats.get(name, 0) + 1
         name += f" ({repeats[name]})" if repeats[name] > 1 else ""
-        split, group = row.get("split", "").lower(), _plain_number(row.get("group", ""))
+        split, group = (normalize("NFKC", row.get(role, "")) for role in ("split", "group"))
+        split, group = split.lower().rstrip("."), "" if group in _MISSING else _plain_number(group)
         found[name] = Entry(name, _plain_number(row["label"]), file_stamp(file), split, group), file
     entries = [entry for entry, _ in found.values()]
     _check_split_names(path, {entry.split for entry in entries})
     paths = [file for _, file in found.values()]
+    notes = [unlabelled_note(unlabelled, path.name)] if unlabelled else []
+    if unused := [name for name, role in columns.items() if not role]:
+        used = (f"{name} as the {role}" for name, role in columns.items() if role)
+        notes.append(f"Columns read: {some(used)}. Not read: {some(unused)}.")
     return Source(
         identity=f"{path.resolve()} {root.resolve()}",
         entries=entries,
         read=lambda positions: [paths[position] for position in positions],
-        notes=[unlabelled_note(unlabelled, path.name)] if unlabelled else [],
+        notes=notes,
     )
 
 
-def read_rows(path: Path, chosen: Mapping[str, str | None]) -> Iterator[tuple[int, Row]]:
-    """Yield the line number and the cells of each row below the header, by column role.
+def read_table(path: Path, chosen: Mapping[str, str | None]) -> Table:
+    """Each column's role, if any, and each row's line number with its cells by role.
 
     Args:
         chosen: the header of a role's column, where the user has named it.
@@ -89,40 +104,70 @@ def read_rows(path: Path, chosen: Mapping[str, str | None]) -> Iterator[tuple[in
     if text is None:
         raise FitgapError(f"{path} is not text. Save it as CSV, in UTF-8.")
     try:
-        yield from _rows_below_header(path, str(text), chosen)
+        return _find_table(path, str(text), chosen)
     except csv.Error as error:
         raise FitgapError(f"{path} is not a valid CSV file: {error}.") from error
 
 
-def _rows_below_header(
-    path: Path, text: str, chosen: Mapping[str, str | None]
-) -> Iterator[tuple[int, Row]]:
+def _find_table(path: Path, text: str, chosen: Mapping[str, str | None]) -> Table:
     for separator in ",;\t|":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
         )
         for header in islice(reader, _HEADER_SEARCH_ROWS):
-            columns = _match_columns(header, chosen)
-            if {"path", "label", *(role for role in chosen if chosen[role])} <= columns.keys():
-                for cells in reader:
-                    if any(map(str.strip, cells[len(header) :])):
-                        raise FitgapError(
-                            f"{path}, line {reader.line_num}: more cells than the header has. "
-                            f"Put quotes around a value that holds {separator!r}."
-                        )
-                    cells += [""] * (len(header) - len(cells))
-                    row = {role: unguard_cell(cells[at].strip()) for role, at in columns.items()}
-                    if (row["path"] or row["label"]) and cells != header:
-                        yield reader.line_num, row
-                return
-    wanted = [chosen.get("path") or "path", chosen.get("label") or "label", chosen.get("group")]
+            matches = _match_columns(header, chosen)
+            if {"path", "label", *(role for role in chosen if chosen[role])} <= matches.keys():
+                if len(groups := matches.get("group", [])) > 1:
+                    raise FitgapError(
+                        f"{path} has several group columns: {some(header[at] for at in groups)}."
+                        " Choose the widest with --group-column."
+                    )
+                roles = {found[0]: role for role, found in matches.items()}
+                columns = {
+                    name: roles.get(at, "") for at, name in enumerate(header) if name.strip()
+                }
+                return columns, list(_rows(path, reader, header, roles))
+    wanted = [chosen.get("path") or "path", chosen.get("label") or "label"]
+    wanted += [chosen.get("split"), chosen.get("group")]
     raise FitgapError(
         f"{path} has no header row with the columns {some(filter(None, wanted))}. "
         "Add one, or name its columns with --path-column and --label-column."
     )
 
 
-def _match_columns(header: list[str], chosen: Mapping[str, str | None]) -> dict[str, int]:
+def _rows(
+    path: Path, reader: Any, header: list[str], roles: dict[int, str]
+) -> Iterator[tuple[int, Row]]:
+    separator, line = reader.dialect.delimiter, reader.line_num
+    is_flag = any(_simplify(header[at]) == "isvalid" for at in roles)
+    for cells in reader:
+        start, line = line + 1, reader.line_num
+        swallowed = (text for cell in cells for text in cell.splitlines()[1:])
+        if line > start and any(
+            _looks_like_row(text, separator, len(header)) for text in swallowed
+        ):
+            raise FitgapError(
+                f"{path}, line {start}: a quote is never closed, and hides later rows."
+            )
+        if any(map(str.strip, cells[len(header) :])):
+            raise FitgapError(
+                f"{path}, line {start}: more cells than the header has. "
+                f"Put quotes around a value that holds {separator!r}."
+            )
+        cells += [""] * (len(header) - len(cells))
+        row = {role: unguard_cell(cells[at].strip()) for at, role in roles.items()}
+        if is_flag:
+            row["split"] = _IS_VALID.get(row["split"].lower(), row["split"])
+        if (row["path"] or row["label"]) and cells != header:
+            yield start, row
+
+
+def _looks_like_row(text: str, separator: str, width: int) -> bool:
+    cells = text.split(separator)
+    return len(cells) == width and any(re.search(r"\w[./]\w|\d\d", cell) for cell in cells)
+
+
+def _match_columns(header: list[str], chosen: Mapping[str, str | None]) -> dict[str, list[int]]:
     cells = [_simplify(cell) for cell in header]
     taken = {_simplify(name) for name in chosen.values() if name}
     columns = {}
@@ -130,7 +175,7 @@ def _match_columns(header: list[str], chosen: Mapping[str, str | None]) -> dict[
         name = chosen.get(role)
         names = [_simplify(name)] if name else [n for n in usual.split() if n not in taken]
         if matches := [cells.index(name) for name in names if name in cells]:
-            columns[role] = matches[0]
+            columns[role] = matches
     return columns
 
 
