@@ -2,7 +2,8 @@
 
     python benchmarks/loading.py PHOTOS.zip
 
-The photos are enlarged, with grain so that they compress like camera files.
+The photos are enlarged, with grain so that they compress like camera files. The limit is the rate
+of JPEG decoding alone, from memory at the smallest scale, times the number of cores.
 """
 
 import argparse
@@ -22,8 +23,8 @@ from fitgap.framework import quiet_import
 from fitgap.settings import DataSettings
 
 # Photo size, number of photos, size trained on.
-CASES = [((213, 160), 4000, 64), ((450, 338), 3000, 64), ((4000, 3000), 64, 224)]
-ROUNDS = 5
+CASES = [((213, 160), 20_000, 64), ((450, 338), 10_000, 64), ((4000, 3000), 64, 224)]
+ROUNDS = 3
 
 
 def write_set(folder: Path, photos: list[Image.Image], size: tuple[int, int], count: int) -> None:
@@ -53,6 +54,16 @@ def fitgap(folder: str, side: int) -> float:
         return time.perf_counter() - started
 
 
+def limit(folder: str, side: int) -> float:
+    paths = sorted(Path(folder).glob("*/*"))
+    files, started = [path.read_bytes() for path in paths[:1000]], time.perf_counter()
+    for file in files:
+        image = Image.open(io.BytesIO(file))
+        image.draft(None, (side, side))
+        image.load()
+    return (time.perf_counter() - started) * len(paths) / len(files) / os.cpu_count()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path)
@@ -61,11 +72,12 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_set(Path(folder), photos, size, count)
             rates = count / np.array(
-                [[stock(folder, side), fitgap(folder, side)] for _ in range(ROUNDS)]
+                [[timed(folder, side) for timed in (stock, fitgap, limit)] for _ in range(ROUNDS)]
             )
-        ratios, (theirs, ours) = rates[:, 1] / rates[:, 0], np.median(rates, axis=0)
+        ratios, (theirs, ours, most) = rates[:, 1] / rates[:, 0], np.median(rates, axis=0)
         print(
-            f"{size} to {side}: stock {theirs:,.0f}, fitgap {ours:,.0f} images a second, "
+            f"{size} to {side}: stock {theirs:,.0f}, fitgap {ours:,.0f}, limit {most:,.0f} "
+            "images a second, "
             f"ratio {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
         )
 

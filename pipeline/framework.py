@@ -24,6 +24,9 @@ def quiet_import(name: str) -> ModuleType:
     try:
         with silenced():
             module = importlib.import_module(name)
+            if keras := sys.modules.get("keras"):
+                # Even on JAX, the first one loads TensorFlow if that is installed.
+                keras.KerasTensor((1,))
     except ModuleNotFoundError as error:
         if (package := _PACKAGES.get(str(error.name).partition(".")[0])) is None:
             raise

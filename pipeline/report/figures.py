@@ -88,5 +88,6 @@ def interval_figure(
         axes.plot(value, position, "o", color=colour, markersize=7)
     axes.set_yticks(range(len(rows)), [row[0] for row in rows], parse_math=False)
     axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.grid(False, axis="y")
     return figure

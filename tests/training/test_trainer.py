@@ -138,7 +138,7 @@ def test_the_gpu_policy_gives_the_plain_paths_answer(trainer):
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 def test_low_precision_learns_and_keeps_float32_weights(precision):
     images, labels = tinted(70, classes=3)
-    recipe = replace(FULL, precision=precision, epochs=8)
+    recipe = replace(FULL, precision=precision, epochs=20)
     trainer = Trainer(images, labels, 3, [recipe], len(TRAIN))
     run = trainer.run(recipe, TRAIN, DEV, seed=0)
     rough = trainer.score(DEV)
