@@ -1,37 +1,46 @@
-"""Flip, zoom and shift as one bilinear resample. Drawing a warp is apart from applying it."""
+"""Flip, zoom, shift and rotation as one bilinear resample. Choosing is apart from applying."""
 
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import keras
 from keras import ops
 
 Tensor = Any
 
 
 class Warp(NamedTuple):
-    """Where each output pixel is read from: `centre + scale * (pixel - centre) + offset * side`.
+    """Each output pixel is read from `centre + turn(scale * (pixel - centre)) + offset * side`.
 
-    Both are float32 `[n, 2]`, rows then columns. A negative scale mirrors that axis, and one
-    below 1 in size zooms in.
+    Attributes:
+        scale, offset: float32 `[n, 2]`, rows then columns. A negative scale mirrors that axis,
+            and one below 1 in size zooms in.
+        angle: float32 `[n]`, in radians. Without it the resample is quicker.
     """
 
     scale: Tensor
     offset: Tensor
+    angle: Tensor | None = None
 
 
-def draw_warp(count: Tensor, flip: Tensor, zoom: Tensor, shift: Tensor, seed: Any) -> Warp:
-    """Draw an independent warp for each of `count` images.
+def choose_warp(
+    draws: Tensor, flip: Tensor, zoom: Tensor, shift: Tensor, rotate: Tensor | None = None
+) -> Warp:
+    """A warp for each row of `draws`, which is `[n, 6]` and uniform in [0, 1).
 
     Args:
         flip: `[2]`, the chance of mirroring rows (upside down) and columns (left to right).
         zoom: the scale is uniform in `1 +- zoom`, and the same on both axes.
         shift: each offset is uniform in `+- shift`.
-        seed: a `keras.random.SeedGenerator`.
+        rotate: the angle is uniform in `+- rotate` degrees.
     """
-    draws = keras.random.uniform((count, 5), dtype="float32", seed=seed)
     signed = 2 * draws - 1
     sign = 1 - 2 * ops.cast(draws[:, :2] < flip, "float32")
-    return Warp(scale=sign * (1 + zoom * signed[:, 2:3]), offset=shift * signed[:, 3:])
+    return Warp(
+        scale=sign * (1 + zoom * signed[:, 2:3]),
+        offset=shift * signed[:, 3:5],
+        angle=None if rotate is None else rotate * (math.pi / 180) * signed[:, 5],
+    )
 
 
 def apply_warp(images: Tensor, warp: Warp) -> Tensor:
@@ -39,6 +48,8 @@ def apply_warp(images: Tensor, warp: Warp) -> Tensor:
 
     Beyond its border an image is reflected, as in scipy's mode "reflect".
     """
+    if warp.angle is not None:
+        return _resample_pixels(images, warp)
     # The warp is separable, and gathering whole rows twice beats gathering single pixels.
     for axis in (0, 1):
         images = _resample_rows(images, warp.scale[:, axis, None], warp.offset[:, axis, None])
@@ -48,17 +59,50 @@ def apply_warp(images: Tensor, warp: Warp) -> Tensor:
 
 def _resample_rows(images: Tensor, scale: Tensor, offset: Tensor) -> Tensor:
     count, height, width, channels = ops.shape(images)
-    side = ops.cast(height, "float32")
-    centre = (side - 1) / 2
-    position = centre + scale * (ops.arange(height, dtype="float32") - centre) + offset * side
-    above = ops.floor(position)
     rows = ops.reshape(images, (count * height, width, channels))
-    first_row = ops.arange(count, dtype="int32")[:, None] * height
+    first = ops.arange(count, dtype="int32")[:, None] * height
+    position = _placed(scale * _centred(height), offset, height)
+    return _interpolate(position, height, lambda row: _gather(rows, first + row))
 
-    def gather(row: Tensor) -> Tensor:
-        folded = ops.mod(ops.cast(row, "int32"), 2 * height)
-        reflected = ops.minimum(folded, 2 * height - 1 - folded)
-        return ops.cast(ops.take(rows, first_row + reflected, axis=0), "float32")
 
-    upper = gather(above)
-    return upper + (gather(above + 1) - upper) * (position - above)[:, :, None, None]
+def _resample_pixels(images: Tensor, warp: Warp) -> Tensor:
+    count, height, width, channels = ops.shape(images)
+    pixels = ops.reshape(images, (count * height * width, channels))
+    first = ops.arange(count, dtype="int32")[:, None, None] * height
+    scale, offset, angle = (part[..., None, None] for part in warp if part is not None)
+    down, across = scale[:, 0] * _centred(height)[:, None], scale[:, 1] * _centred(width)
+    cos, sin = ops.cos(angle), ops.sin(angle)
+    rows = _placed(cos * down - sin * across, offset[:, 0], height)
+    columns = _placed(sin * down + cos * across, offset[:, 1], width)
+
+    def along(row: Tensor) -> Tensor:
+        start = (first + row) * width
+        return _interpolate(columns, width, lambda column: _gather(pixels, start + column))
+
+    return _interpolate(rows, height, along)
+
+
+def _centred(size: Tensor) -> Tensor:
+    return ops.arange(size, dtype="float32") - (ops.cast(size, "float32") - 1) / 2
+
+
+def _placed(centred: Tensor, offset: Tensor, size: Tensor) -> Tensor:
+    side = ops.cast(size, "float32")
+    return centred + ((side - 1) / 2 + offset * side)
+
+
+def _gather(values: Tensor, indices: Tensor) -> Tensor:
+    return ops.cast(ops.take(values, indices, axis=0), "float32")
+
+
+def _interpolate(position: Tensor, size: Tensor, read: Callable[[Tensor], Tensor]) -> Tensor:
+    """Blend what `read` gives at the two indices around `position`, on an axis of `size`."""
+
+    def reflected(index: Tensor) -> Tensor:
+        folded = ops.mod(ops.cast(index, "int32"), 2 * size)
+        return ops.minimum(folded, 2 * size - 1 - folded)
+
+    before = ops.floor(position)
+    first, second = read(reflected(before)), read(reflected(before + 1))
+    share = (position - before)[(..., *[None] * (len(first.shape) - len(position.shape)))]
+    return first + (second - first) * share

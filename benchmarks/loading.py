@@ -50,7 +50,7 @@ def fitgap(folder: str, side: int) -> float:
     with tempfile.TemporaryDirectory() as os.environ["FITGAP_CACHE"]:
         started = time.perf_counter()
         with open_source(DataSettings(data=folder)) as source:
-            prepare(source, side)
+            prepare(source, DataSettings(size=side))
         return time.perf_counter() - started
 
 

@@ -3,16 +3,36 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+Weights = dict[str, np.ndarray]  # by "layer/variable"
+
+WHITENED_CHANNELS = 24  # each direction of a 2x2 RGB patch, and its negative
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """Attributes:
+    name: a model on the Hugging Face hub, or a local folder.
+    """
+
+    name: str
+    feature_count: int
+    fine_tuned: bool = False
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """Convolution blocks (3x3, activation, 2x2 max pooling), then dense layers, then the output.
+    """Some convolution blocks or a backbone, then dense layers, then the output.
 
     Attributes:
         image_shape: height and width of the RGB input.
         filters: width of each convolution block.
         units: width of each hidden dense layer.
+        blocks: a plain block is a 3x3 convolution, the activation and 2x2 max pooling. For fast
+            ones, see `fastnet`.
     """
 
     image_shape: tuple[int, int]
@@ -20,9 +40,11 @@ class Architecture:
     filters: tuple[int, ...] = ()
     units: tuple[int, ...] = ()
     activation: str = "relu"
+    blocks: Literal["plain", "fast"] = "plain"
+    backbone: Backbone | None = None
 
     def __post_init__(self) -> None:
-        if min(self.image_shape) < (smallest := 2 ** len(self.filters)):
+        if min(self.image_shape) < (smallest := 2 ** len(self.filters) + self.is_fast):
             height, width = self.image_shape
             raise ValueError(
                 f"{len(self.filters)} convolution blocks need images of at least "
@@ -30,25 +52,48 @@ class Architecture:
             )
 
     @property
+    def is_fast(self) -> bool:
+        return self.blocks == "fast"
+
+    @property
+    def frozen_backbone(self) -> Backbone | None:
+        return self.backbone if self.backbone and not self.backbone.fine_tuned else None
+
+    @property
     def logit_count(self) -> int:
         """Two classes share one logit, as in textbook logistic regression."""
         return 1 if self.class_count == 2 else self.class_count
 
     @property
+    def convolutions(self) -> list[int]:
+        """The width of each."""
+        return [width for width in self.filters for _ in range(1 + self.is_fast)]
+
+    @property
     def kernel_shapes(self) -> list[tuple[int, ...]]:
-        channels = (3, *self.filters)
-        pooled_pixels = math.prod(side >> len(self.filters) for side in self.image_shape)
-        widths = (pooled_pixels * channels[-1], *self.units, self.logit_count)
+        channels = (WHITENED_CHANNELS if self.is_fast else 3, *self.convolutions)
+        if self.backbone:
+            inputs = self.backbone.feature_count
+        elif self.is_fast:
+            inputs = channels[-1]
+        else:
+            inputs = channels[-1] * math.prod(s >> len(self.filters) for s in self.image_shape)
+        widths = (inputs, *self.units, self.logit_count)
         return [(3, 3, *pair) for pair in pairwise(channels)] + list(pairwise(widths))
 
     @property
     def layer_names(self) -> list[str]:
+        """Of the layers that start from scratch and have a kernel."""
         return [
-            *(f"conv_{number + 1}" for number in range(len(self.filters))),
+            *(f"conv_{number + 1}" for number in range(len(self.convolutions))),
             *(f"dense_{number + 1}" for number in range(len(self.units))),
             "output",
         ]
 
     @property
     def parameter_count(self) -> int:
+        """Of those layers."""
         return sum(math.prod(shape) + shape[-1] for shape in self.kernel_shapes)
+
+    def kernels(self, weights: Weights) -> dict[str, np.ndarray]:
+        return {name: weights[f"{name}/kernel"] for name in self.layer_names}

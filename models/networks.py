@@ -1,50 +1,38 @@
 """Builds an architecture twice over: tunable for training, and from stock layers for keeping."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import keras
 import numpy as np
 from keras import layers, ops
 
-from fitgap.models.architecture import Architecture
+from fitgap.models import backbones, fastnet, plain
+from fitgap.models.architecture import Architecture, Weights
 from fitgap.models.strengths import Strengths
 from fitgap.models.tunable import Dial, Tensor, TunableDropout, TunableL1L2
-
-_INITIALIZERS = {
-    "glorot": keras.initializers.GlorotUniform,
-    "he": keras.initializers.HeNormal,
-    "zeros": lambda seed: keras.initializers.Zeros(),
-}
-
-
-class PooledConv(layers.Conv2D):
-    """Convolution, bias, activation and 2x2 max pooling, with the pooling moved up to second.
-
-    The function is the same for any rising activation, and the rest sees a quarter of the values.
-    """
-
-    def call(self, inputs: Tensor) -> Tensor:
-        pooled = ops.max_pool(self.convolution_op(inputs, self.kernel), pool_size=2, strides=2)
-        return self.activation(pooled + self.bias)
-
-    def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
-        count, height, width, _ = input_shape
-        return count, height // 2, width // 2, self.filters
+from fitgap.models.wiring import Parts
 
 
 class TunableNetwork(layers.Layer):
     """Pixels in 0 to 255 to float32 logits `[n, classes]`, with strengths set at run time.
 
+    With a frozen backbone it is only the head, and takes features shaped `[n, 1, 1, features]`.
+
     Args:
         planned: every set of strengths that it will be tuned to. A regulariser that is off in
             all of them is left out, and costs nothing.
+
+    Attributes:
+        architecture: as given, with the feature count of a backbone filled in.
+        state: all that is learnt, by name.
     """
 
     def __init__(
         self, architecture: Architecture, planned: Collection[Strengths], **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**kwargs, autocast=False)
         self.architecture = architecture
         self.l1, self.l2 = (
             {str(i): Dial() for i in _ever_on([getattr(plan, kind) for plan in planned])}
@@ -54,23 +42,44 @@ class TunableNetwork(layers.Layer):
             str(i): TunableDropout(dtype=self.dtype_policy)
             for i in _ever_on([plan.dropout for plan in planned])
         }
-        images = keras.Input((*architecture.image_shape, 3), dtype=self.compute_dtype)
-        options = [
-            {"kernel_regularizer": TunableL1L2(self.l1.get(str(i)), self.l2.get(str(i)))}
+        options = {
+            name: {"kernel_regularizer": TunableL1L2(self.l1.get(str(i)), self.l2.get(str(i)))}
+            for i, name in enumerate(architecture.layer_names)
             if str(i) in self.l1 or str(i) in self.l2
-            else {}
-            for i in range(len(architecture.layer_names))
-        ]
-        logits = _wire(architecture, images, options, self.dropouts, self.dtype_policy, fused=True)
-        self.body = keras.Model(images, logits)
+        }
+        frozen = architecture.frozen_backbone
+        shape = (1, 1, frozen.feature_count) if frozen else (*architecture.image_shape, 3)
+        inputs = keras.Input(shape, dtype="float32")
+        parts = Parts(options, self.dropouts, self.dtype_policy, stock=False)
+        self.body = keras.Model(inputs, _logits(architecture, inputs, parts))
+        if backbone := architecture.backbone:
+            found = replace(backbone, feature_count=self.kernels[-1].shape[0])
+            self.architecture = replace(architecture, backbone=found)
+        self.state = named_variables(self.body, architecture)
+        self._as_built = self.snapshot()
+        if self.backbone_weights and self.l2:
+            self._penalise_backbone(any(plan.towards_pretrained for plan in planned))
         self.built = True
 
     @property
     def kernels(self) -> list[keras.Variable]:
         return [self.body.get_layer(name).kernel for name in self.architecture.layer_names]
 
-    def call(self, images: Tensor, training: bool = False) -> Tensor:
-        return self.body(images, training=training)
+    @property
+    def backbone_weights(self) -> list[keras.Variable]:
+        return [v for name, v in self.state.items() if name.startswith("backbone/")]
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        return self.body(ops.cast(inputs, "float32"), training=training)
+
+    def start_afresh(self, initializer: str | None, seed: int, images: np.ndarray) -> None:
+        """`images` is a sample of the training inputs."""
+        if self.architecture.backbone:
+            initializer = initializer or "zeros"  # a random head would distort the backbone
+        weights = plain.random_kernels(self.architecture, initializer, seed)
+        if self.architecture.is_fast:
+            weights = fastnet.starting_weights(self.architecture, weights, images)
+        self.restore({**self._as_built, **weights})
 
     def tune(self, strengths: Strengths) -> None:
         dropout_dials = {index: layer.dial for index, layer in self.dropouts.items()}
@@ -83,53 +92,81 @@ class TunableNetwork(layers.Layer):
                 if value or str(index) in dials:
                     dials[str(index)].value.assign(float(value))
 
+    def penalty(self) -> float:
+        dials = (*self.l1.values(), *self.l2.values())
+        return float(sum(self.losses)) if any(dial.value.numpy() for dial in dials) else 0.0
+
     def reseed(self, seed: int) -> None:
         """No two layers share their masks, and none depends on which others exist."""
         for index, layer in self.dropouts.items():
             own_seed = np.random.default_rng([seed, int(index)]).integers(2**30)
             layer.seed_generator.state.assign([int(own_seed), 0])
 
-    def snapshot(self) -> list[np.ndarray]:
-        """Each layer's kernel and bias in turn, which is `stock_model`'s order too."""
-        return [np.array(ops.convert_to_numpy(weight)) for weight in self.trainable_weights]
+    def snapshot(self) -> Weights:
+        return values_of(self.state)
 
-    def restore(self, weights: Sequence[np.ndarray]) -> None:
-        for variable, value in zip(self.trainable_weights, weights, strict=True):
-            variable.assign(value)
+    def restore(self, weights: Weights) -> None:
+        for name, variable in self.state.items():
+            variable.assign(weights[name])
+
+    def _penalise_backbone(self, towards_pretrained: bool) -> None:
+        """The backbone's kernels share the head's L2."""
+        self.anchors = []
+        for kernel in self.backbone_weights:
+            if kernel.name == "kernel":
+                anchor = None
+                if towards_pretrained:
+                    anchor = keras.Variable(kernel.numpy(), trainable=False, autocast=False)
+                    self.anchors.append(anchor)
+                kernel.regularizer = TunableL1L2(None, self.l2["0"], anchor)
 
 
-def initial_weights(architecture: Architecture, initializer: str | None, seed: int) -> list[Tensor]:
-    shapes = architecture.kernel_shapes
-    # From Glorot's smaller start, L2 can empty a ReLU network before it has learnt anything.
-    hidden = initializer or ("he" if architecture.activation == "relu" else "glorot")
-    kinds = [hidden] * (len(shapes) - 1) + [initializer or "glorot"]
-    seeds = np.random.default_rng(seed).integers(2**30, size=len(shapes)).tolist()
-    return [
-        weight
-        for shape, kind, own_seed in zip(shapes, kinds, seeds, strict=True)
-        for weight in (_INITIALIZERS[kind](own_seed)(shape), ops.zeros(shape[-1:]))
-    ]
+def named_variables(model: keras.Model, architecture: Architecture) -> dict[str, keras.Variable]:
+    """The same names find the same weights in the training network and in the stock model."""
+    names = (*architecture.layer_names, "whiten")
+    found = {
+        f"{layer.name}/{variable.name}": variable
+        for layer in model.layers
+        if layer.name.removesuffix("_norm") in names
+        for variable in layer.weights
+    }
+    if architecture.backbone and architecture.backbone.fine_tuned:
+        tuned = model.get_layer("backbone").trainable_weights
+        found |= {f"backbone/{number}": variable for number, variable in enumerate(tuned)}
+    return found
+
+
+def values_of(variables: dict[str, keras.Variable]) -> Weights:
+    return {name: np.array(ops.convert_to_numpy(v)) for name, v in variables.items()}
 
 
 def stock_model(
-    architecture: Architecture, strengths: Strengths, weights: Sequence[np.ndarray]
+    architecture: Architecture, strengths: Strengths, weights: Weights, test_flips: bool = False
 ) -> keras.Model:
-    """The same network in float32 from Keras's own classes: uint8 images to probabilities."""
-    options = [
-        _stock_options(l1, l2, strengths.max_norm, len(shape))
-        for l1, l2, shape in zip(
-            strengths.l1, strengths.l2, architecture.kernel_shapes, strict=True
+    """The same network in float32 with none of our classes: uint8 images to probabilities.
+
+    Args:
+        test_flips: average the logits of each image and its mirror image.
+    """
+    options = {
+        name: _stock_options(l1, l2, strengths.max_norm, kernel.ndim)
+        for (name, kernel), l1, l2 in zip(
+            architecture.kernels(weights).items(), strengths.l1, strengths.l2, strict=True
         )
-    ]
+    }
     dropouts = {
         str(i): layers.Dropout(rate, dtype="float32")
         for i, rate in enumerate(strengths.dropout)
         if rate
     }
     images = keras.Input((*architecture.image_shape, 3), dtype="uint8", name="images")
-    logits = _wire(architecture, images, options, dropouts, "float32", fused=False)
+    shown = ops.concatenate([images, ops.flip(images, axis=2)]) if test_flips else images
+    logits = _logits(architecture, shown, Parts(options, dropouts, "float32", stock=True))
+    if test_flips:
+        logits = ops.mean(ops.reshape(logits, (2, -1, architecture.class_count)), axis=0)
     model = keras.Model(images, layers.Softmax(dtype="float32", name="probabilities")(logits))
-    model.set_weights(weights)
+    for name, variable in named_variables(model, architecture).items():
+        variable.assign(weights[name])
     return model
 
 
@@ -151,34 +188,14 @@ def _ever_on(plans: list[tuple[float, ...]]) -> list[int]:
     return np.flatnonzero(np.any(plans, axis=0)).tolist()
 
 
-def _wire(
-    architecture: Architecture,
-    images: Tensor,
-    options: list[dict[str, Any]],
-    dropouts: dict[str, layers.Layer],
-    dtype: Any,
-    fused: bool,
-) -> Tensor:
-    """Connect the layers, giving each kernel its `options`, and return the logits."""
-    widths = (*architecture.filters, *architecture.units)
-    # Centred pixels train faster. Logistic regression keeps the textbook's pixels / 255.
-    scale, offset = (2 / 255, -1) if widths else (1 / 255, 0)
-    x = layers.Rescaling(scale, offset, dtype=dtype)(images)
-    for index, (name, width) in enumerate(zip(architecture.layer_names, widths, strict=False)):
-        shared = {"activation": architecture.activation, "name": name, "dtype": dtype}
-        if index < len(architecture.filters):
-            convolution = PooledConv if fused else layers.Conv2D
-            x = convolution(width, 3, padding="same", **shared, **options[index])(x)
-            x = x if fused else layers.MaxPooling2D(dtype=dtype)(x)
-        else:
-            x = layers.Dense(width, **shared, **options[index])(_flat(x, dtype))
-        if str(index) in dropouts:
-            x = dropouts[str(index)](x)
-    output = layers.Dense(architecture.logit_count, name="output", dtype="float32", **options[-1])
-    logits = output(_flat(x, dtype))
+def _logits(architecture: Architecture, inputs: Tensor, parts: Parts) -> Tensor:
+    if backbone := architecture.backbone:
+        whole = parts.stock or backbone.fine_tuned
+        x = backbones.features(backbone.name, inputs, parts.dtype) if whole else parts.flat(inputs)
+        x = parts.drop(0, x)
+    else:
+        x = (fastnet if architecture.is_fast else plain).hidden_layers(architecture, inputs, parts)
+    options = parts.for_layer("output") | {"dtype": "float32"}
+    logits = layers.Dense(architecture.logit_count, **options)(x)
     # The softmax of (0, z) is the sigmoid of z, so two classes need no other special case.
     return ops.pad(logits, [[0, 0], [1, 0]]) if architecture.logit_count == 1 else logits
-
-
-def _flat(x: Tensor, dtype: Any) -> Tensor:
-    return layers.Flatten(dtype=dtype)(x) if len(x.shape) > 2 else x

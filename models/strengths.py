@@ -15,9 +15,13 @@ class Strengths:
 
     Attributes:
         l2, l1: Keras's factor, for each kernel.
-        dropout: the rate on the output of each hidden layer.
+        dropout: the rate on the output of each hidden layer. Fastnet and a backbone have one, on
+            their features.
         max_norm: limit on the norm of each unit's incoming weights.
         weight_decay: decoupled decay of the kernels.
+        label_smoothing: the share of each label that is spread over all the classes.
+        weight_average: the latest share of the steps that the kept weights are averaged over.
+        towards_pretrained: whether L2 pulls a fine-tuned backbone to its start, and not to zero.
     """
 
     l2: tuple[float, ...]
@@ -25,6 +29,9 @@ class Strengths:
     dropout: tuple[float, ...]
     max_norm: float = 0.0
     weight_decay: float = 0.0
+    label_smoothing: float = 0.0
+    weight_average: float = 0.0
+    towards_pretrained: bool = False
 
 
 def factor_from_lambda(textbook_lambda: float, train_count: int) -> float:
@@ -37,6 +44,8 @@ def size_dropout(architecture: Architecture, highest_rate: float) -> tuple[float
     A layer of only a few units gets none: it has too few to spare. Nor does one whose rate
     would be too slight to repay the cost of drawing its masks.
     """
+    if architecture.is_fast or architecture.backbone:
+        return (highest_rate,)  # any earlier, it would upset the statistics of a normalisation
     fed = [math.prod(shape) for shape in architecture.kernel_shapes[1:]]
     # After a convolution a unit is one filter at one position, so there are always many.
     units = [math.inf] * len(architecture.filters) + list(architecture.units)

@@ -25,18 +25,22 @@ class TunableL1L2(keras.regularizers.L1L2):
 
     L1 reports its value but passes no gradient: the optimiser's proximal step applies it,
     which is what makes weights exactly zero.
+
+    Args:
+        anchor: what L2 pulls the kernel towards, if not zero.
     """
 
-    def __init__(self, l1: Dial | None, l2: Dial | None) -> None:
+    def __init__(self, l1: Dial | None, l2: Dial | None, anchor: Tensor | None = None) -> None:
         super().__init__()
-        self.l1_dial, self.l2_dial = l1, l2
+        self.l1_dial, self.l2_dial, self.anchor = l1, l2, anchor
 
     def __call__(self, kernel: Tensor) -> Tensor:
         penalty = ops.zeros(())
         if self.l1_dial is not None:
             penalty += self.l1_dial.value * ops.sum(ops.abs(ops.stop_gradient(kernel)))
         if self.l2_dial is not None:
-            penalty += self.l2_dial.value * ops.sum(kernel * kernel)
+            away = kernel if self.anchor is None else kernel - self.anchor
+            penalty += self.l2_dial.value * ops.sum(away * away)
         return penalty
 
 

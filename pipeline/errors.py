@@ -1,10 +1,18 @@
-"""The one exception that users are meant to see."""
+"""The exceptions that users are meant to see."""
 
 from collections.abc import Iterable
 
 
 class FitgapError(Exception):
     """Something the user can put right. The message names the cause and stands alone."""
+
+
+class DivergedError(FitgapError):
+    def __init__(self, where: str) -> None:
+        super().__init__(
+            f"The loss turned NaN or infinite {where}. "
+            "Lower --learning-rate, or the strength of the penalty."
+        )
 
 
 def some(names: Iterable[object], limit: int = 8) -> str:

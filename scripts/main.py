@@ -2,11 +2,12 @@
 
 import argparse
 
-from fitgap.scripts import audit, compare, explain, export, train
+from fitgap.scripts import audit, compare, explain, export, train, tune
 
 COMMANDS = {
     "train": train.main,
     "compare": compare.main,
+    "tune": tune.main,
     "explain": explain.main,
     "audit": audit.main,
     "export": export.main,

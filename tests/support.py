@@ -25,6 +25,12 @@ needs_tensorflow = pytest.mark.skipif(
 )
 
 
+def compiled(function):
+    if keras.backend.backend() == "jax":
+        return pytest.importorskip("jax").jit(function)
+    return pytest.importorskip("tensorflow").function(function, jit_compile=True)
+
+
 def picture(seed, size=(40, 40)):
     """A smooth random image, unlike any from another seed."""
     blobs = np.random.default_rng(seed).integers(0, 256, (7, 7, 3), np.uint8)

@@ -91,7 +91,7 @@ class Collection:
 
 def load_collection(settings: DataSettings) -> Collection:
     with open_source(settings) as source:
-        prepared = prepare(source, settings.size, settings.pixel_range)
+        prepared = prepare(source, settings)
     entries = [source.entries[position] for position in prepared.positions]
     names, spelling_notes = _merge_spellings([entry.label for entry in entries])
     classes = _in_order(set(names), source.class_order)

@@ -92,8 +92,8 @@ def _scale_deep_grey(image: Image.Image, ends: Sequence[float] | None) -> Image.
     black, white = ends or (0, 65535 if image.mode != "F" else 1 if deep.max() <= 1.01 else 255)
     if not ends and not -0.01 * white <= deep.min() <= deep.max() <= 1.01 * white:
         raise ValueError(f"it runs from {deep.min():g} to {deep.max():g}: give --pixel-range")
-    deep = np.where(deep == image.info.get("transparency", np.nan), white, deep) - black
-    return Image.fromarray((deep * (255 / (white - black))).round().clip(0, 255).astype(np.uint8))
+    above = np.where(deep == image.info.get("transparency", np.nan), white, deep) - black
+    return Image.fromarray((above * (255 / (white - black))).round().clip(0, 255).astype(np.uint8))
 
 
 def _to_rgb(image: Image.Image, deep_range: Sequence[float] | None) -> Image.Image:

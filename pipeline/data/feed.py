@@ -1,7 +1,7 @@
 """Shuffled batches for `fit`: through tf.data on TensorFlow, and plain Python elsewhere."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from fitgap.data.store import Images
 
-Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
+Batch = tuple[np.ndarray, ...]
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,14 @@ class Batching:
 
 @dataclass(frozen=True)
 class Feed:
-    """Batches of (inputs, labels, weights) that show each of `positions` once an epoch.
+    """Batches of (inputs, turns, labels, weights) that show each of `positions` once an epoch.
+
+    An image's turn starts at random, and goes up by one each epoch.
 
     Attributes:
-        streamed: the images, if they are not on the device. Without them, inputs are positions.
+        streamed: the images, if they are not on the device. Without them, inputs are row numbers.
         class_weights: each class's weight in the loss.
+        views: the first row of each version of the images. An image takes them in turn.
     """
 
     positions: np.ndarray
@@ -41,6 +44,7 @@ class Feed:
     batching: Batching
     seed: int
     streamed: Images | None = None
+    views: Sequence[int] = (0,)
 
     def plan(self, epoch: int) -> Batch:
         """One epoch as `[steps, width]` arrays. It depends on the seed and `epoch` alone.
@@ -54,13 +58,16 @@ class Feed:
         labels = self.labels[positions].astype(np.int32)
         # Scaled so that Keras's mean over the padded batch is the mean over its real images.
         weights = self.class_weights[labels] * real * width / real.sum(1, keepdims=True).clip(1)
-        return positions, labels, weights.astype(np.float32)
+        starts = np.random.default_rng(self.seed).integers(2**16, size=len(self.labels))
+        turns = (starts[positions] + epoch).astype(np.int32)
+        rows = positions + np.array(self.views, np.int32)[turns % len(self.views)]
+        return rows, turns, labels, weights.astype(np.float32)
 
-    def batches(self, epochs: range) -> Iterator[Batch]:
+    def batches(self, epochs: range) -> Iterator[tuple[Batch]]:
+        """Each is wrapped in a tuple, so that Keras hands all of it to the model."""
         for epoch in epochs:
-            for positions, labels, weights in zip(*self.plan(epoch), strict=True):
-                inputs = positions if self.streamed is None else self.streamed[positions]
-                yield inputs, labels, weights
+            for rows, *rest in zip(*self.plan(epoch), strict=True):
+                yield ((rows if self.streamed is None else self.streamed[rows], *rest),)
 
     def dataset(self, epochs: range) -> Any:
         """`batches`, as a `tf.data.Dataset` that enters Python once an epoch unless it streams."""
@@ -69,16 +76,16 @@ class Feed:
         steps, width = self.batching.steps, self.batching.width
 
         def epoch_batches(epoch: Any) -> Any:
-            arrays = tf.numpy_function(self.plan, [epoch], (tf.int32, tf.int32, tf.float32))
+            arrays = tf.numpy_function(self.plan, [epoch], (*[tf.int32] * 3, tf.float32))
             shaped = tuple(tf.ensure_shape(array, (steps, width)) for array in arrays)
-            return tf.data.Dataset.from_tensor_slices(shaped)
+            return tf.data.Dataset.from_tensor_slices((shaped,))
 
         dataset = tf.data.Dataset.range(epochs.start, epochs.stop).flat_map(epoch_batches)
         if (images := self.streamed) is not None:
 
-            def fetch(positions: Any, *rest: Any) -> tuple[Any, ...]:
-                batch = tf.numpy_function(images.__getitem__, [positions], tf.uint8)
-                return tf.ensure_shape(batch, (width, *images.shape[1:])), *rest
+            def fetch(batch: Any) -> tuple[Any]:
+                inputs = tf.numpy_function(images.__getitem__, batch[:1], images[0].dtype.name)
+                return ((tf.ensure_shape(inputs, (width, *images.shape[1:])), *batch[1:]),)
 
             dataset = dataset.map(fetch).prefetch(4)
         options = tf.data.Options()

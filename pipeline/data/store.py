@@ -25,10 +25,10 @@ from fitgap.data.decoding import THUMBNAIL_SIDE, Decoded, Shape, decode, stored_
 from fitgap.data.source import Raw, Skipped, Source
 from fitgap.files import replacing
 from fitgap.progress import progress_bar
+from fitgap.settings import DataSettings
 
 # Raise this whenever decoding or the search for duplicates would give another result.
 STORE_VERSION = 1
-DEFAULT_SIDE = 64
 LARGEST_OWN_SIDE = 128
 
 Decoder = Callable[[Raw], Decoded | str]
@@ -79,13 +79,12 @@ class Prepared:
     broken: list[Skipped]
 
 
-def prepare(
-    source: Source, side: int | None, deep_range: Sequence[float] | None = None
-) -> Prepared:
+def prepare(source: Source, settings: DataSettings) -> Prepared:
     """Bring the source's store up to date, decoding only what is new or changed."""
+    side, deep_range = settings.size, settings.pixel_range
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")  # odd metadata, large but allowed images
-        shape = (side, side) if side else _natural_shape(source)
+        shape = (side, side) if side else _natural_shape(source, settings.usual_side)
         name = hashlib.sha256(
             ascii((STORE_VERSION, source.identity, shape, deep_range)).encode()
         ).hexdigest()
@@ -97,7 +96,7 @@ def prepare(
             )
 
 
-def _natural_shape(source: Source) -> Shape:
+def _natural_shape(source: Source, usual_side: int) -> Shape:
     count = len(source.entries)
     sample = range(0, count, max(1, count // _SHAPE_SAMPLE))
     shapes: Counter[Shape] = Counter()
@@ -109,7 +108,7 @@ def _natural_shape(source: Source) -> Shape:
     for shape, alike in shapes.most_common(1):
         if max(shape) <= LARGEST_OWN_SIDE and alike >= 0.95 * shapes.total():
             return shape
-    return DEFAULT_SIDE, DEFAULT_SIDE
+    return usual_side, usual_side
 
 
 def _update(source: Source, shape: Shape, decoder: Decoder, folder: Path) -> Prepared:

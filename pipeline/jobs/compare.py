@@ -4,10 +4,11 @@ from contextlib import closing
 from pathlib import Path
 
 from fitgap.data.collection import Collection
+from fitgap.errors import DivergedError
 from fitgap.files import write_json
 from fitgap.framework import quiet_import
-from fitgap.jobs.folder import study_folder
-from fitgap.jobs.preparation import prepare_data
+from fitgap.jobs.folder import resumable_folder
+from fitgap.jobs.preparation import prepare_data, prepare_workload
 from fitgap.progress import progress_bar
 from fitgap.report.review import save_pictures
 from fitgap.report.study import show_plan, show_study
@@ -24,7 +25,7 @@ from fitgap.training.records import Machine
 
 def compare(settings: CompareSettings) -> Study:
     arms = plan_arms(settings)
-    with study_folder(settings) as folder:
+    with resumable_folder(settings, "study", last_file="study.json") as folder:
         collection, splits = prepare_data(settings, folder, pool_dev=True)
         design = plan_study(settings, arms, collection, splits.unsealed)
         OutcomeStore(folder).bind(design.fingerprint(collection))
@@ -46,16 +47,19 @@ def _run_what_is_left(
 ) -> Machine:
     device = quiet_import("fitgap.training.device")
     hardware = device.detect_hardware()
-    policy = device.choose_policy(hardware, settings.model == "cnn", settings.precision)
+    policy = device.choose_policy(hardware, settings.is_heavy, settings.precision)
     store, tasks = OutcomeStore(folder), design.tasks()
     left = [t for t in tasks if not all(store.has(arm, t.fold, t.fraction) for arm in t.arms)]
     show_plan(design, policy.machine, done=len(tasks) - len(left))
-    workers = settings.workers or default_workers(hardware.is_gpu)
+    workers = min(len(left), settings.workers or default_workers(hardware.is_gpu)) or 1
+    workload, queue = prepare_workload(collection, design), iter(left)
     with (
         progress_bar("Runs", len(tasks), done=len(tasks) - len(left)) as advance,
-        closing(run_tasks(left, collection, design, workers)) as finished,
+        closing(run_tasks(lambda: next(queue, None), workload, workers)) as finished,
     ):
         for task, outcomes in finished:
+            if outcomes is None:
+                raise DivergedError(f"in the arm {task.arms[0].name}")
             for arm, outcome in zip(task.arms, outcomes, strict=True):
                 store.save(arm, task.fold, task.fraction, outcome)
             advance(status=task.fold.name)

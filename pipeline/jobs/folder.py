@@ -14,13 +14,15 @@ from filelock import FileLock, Timeout
 
 from fitgap.errors import FitgapError, some
 from fitgap.files import read_json, write_json
-from fitgap.settings import CompareSettings
 from fitgap.settings.checks import option
+from fitgap.settings.commands import CrossValidated
 from fitgap.settings.options import as_typed
 
 RUNS = Path("runs")
 SETTINGS = "settings.json"
-_IRREPLACEABLE = ("model.keras", "outcomes")
+_IRREPLACEABLE = ("model.keras", "outcomes", "search.log")
+_MAY_CHANGE = ("out", "workers", "minutes", "trials")  # when a job carries on
+_OWN_SETTING = {"study": "leave_one_out", "tune": "minutes"}
 
 
 def dated(kind: str) -> Path:
@@ -45,7 +47,7 @@ def claim_folder(settings: Any, default: Path) -> Iterator[Path]:
             f"--out {folder} already exists and is not an empty folder. Choose another."
         ) from error
     try:
-        write_json(folder / SETTINGS, _anchored(settings))
+        save_settings(folder, settings)
         yield folder
     except BaseException:
         if not any((folder / name).exists() for name in _IRREPLACEABLE):
@@ -56,20 +58,24 @@ def claim_folder(settings: Any, default: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def study_folder(settings: CompareSettings) -> Iterator[Path]:
-    """The folder in which these settings were begun, or else a new one, locked."""
+def resumable_folder(settings: CrossValidated, kind: str, last_file: str) -> Iterator[Path]:
+    """The folder in which these settings were begun, or else a new one, locked.
+
+    Args:
+        last_file: what marks a job of this `kind` as finished.
+    """
     if settings.out is None:
-        unfinished = (f for f in sorted(RUNS.glob("*-study*")) if not (f / "study.json").exists())
-        begun = next((f for f in unfinished if _is_study(f) and not _changes(f, settings)), None)
+        unfinished = (f for f in sorted(RUNS.glob(f"*-{kind}*")) if not (f / last_file).exists())
+        begun = next((f for f in unfinished if _holds(f, kind) and not _changes(f, settings)), None)
     else:
-        begun = out if _is_study(out := Path(settings.out).expanduser()) else None
+        begun = out if _holds(out := Path(settings.out).expanduser(), kind) else None
         if begun and (changes := _changes(begun, settings)):
-            raise FitgapError(f"{begun} holds a study with other settings: {some(changes)}.")
+            raise FitgapError(f"{begun} was begun with other settings: {some(changes)}.")
     if begun:
         with _locked(begun):
             yield begun
     else:
-        with claim_folder(settings, dated("study")) as folder, _locked(folder):
+        with claim_folder(settings, dated(kind)) as folder, _locked(folder):
             yield folder
 
 
@@ -83,13 +89,19 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _is_study(folder: Path) -> bool:
-    return (folder / SETTINGS).is_file() and "folds" in read_json(folder / SETTINGS, dict)
+def save_settings(folder: Path, settings: Any) -> None:
+    write_json(folder / SETTINGS, _anchored(settings))
 
 
-def _changes(folder: Path, settings: CompareSettings) -> list[str]:
-    saved, wanted = read_json(folder / SETTINGS, CompareSettings), _anchored(settings)
-    names = (field.name for field in fields(saved) if field.name not in ("out", "workers"))
+def _holds(folder: Path, kind: str) -> bool:
+    return (folder / SETTINGS).is_file() and _OWN_SETTING[kind] in read_json(
+        folder / SETTINGS, dict
+    )
+
+
+def _changes(folder: Path, settings: CrossValidated) -> list[str]:
+    saved, wanted = read_json(folder / SETTINGS, type(settings)), _anchored(settings)
+    names = (field.name for field in fields(saved) if field.name not in _MAY_CHANGE)
     return [
         f"{option(name)} was {'not given' if was is None else as_typed(was)}"
         for name in names

@@ -1,6 +1,7 @@
 """Takes the measurements that explain a run. Importing this loads Keras."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,17 +9,18 @@ from fitgap.data.collection import Collection
 from fitgap.data.splits import Splits
 from fitgap.data.stratify import spread_sample
 from fitgap.jobs.saved_run import SavedRun
-from fitgap.models.networks import TunableNetwork
+from fitgap.models.networks import TunableNetwork, named_variables, values_of
 from fitgap.progress import progress_bar
 from fitgap.study.curvature import measure_curvature, softmax_roots
 from fitgap.study.explanation import Explanation, PathPoint, RunLayers
-from fitgap.study.inspection import check_dropout, describe_layers
+from fitgap.study.inspection import backbone_features, check_dropout, describe_layers
 from fitgap.study.jacobian import Jacobian
 from fitgap.study.sparsity import l1_path, with_reference_class, zeroing_factor
 from fitgap.training.metrics import score
 
 # Pixels to measure on, which keeps each part to about a minute on two cores.
 _CONVOLUTION_PIXELS, _DENSE_PIXELS, _ACTIVATION_PIXELS = 2**20, 2**23, 2**18
+_BACKBONE_IMAGES = 256
 _PATH = np.geomspace(1, 1 / 30, 13)  # as shares of the strength that zeroes everything
 
 
@@ -28,8 +30,11 @@ def measure(
     """The explanation, and for logistic some kernels along the L1 path, by caption."""
     architecture, strengths = run.result.architecture, run.result.strengths
     model = run.load_model()
+    if backbone := architecture.backbone:  # only the head is explained
+        architecture = replace(architecture, backbone=replace(backbone, fine_tuned=False))
+    weights = values_of(named_variables(model, architecture))
     network = TunableNetwork(architecture, [strengths], dtype="float32")
-    network.restore(model.get_weights())
+    network.restore(weights)
     network.tune(strengths)
 
     runs = [_describe(run, collection, splits)]
@@ -37,23 +42,30 @@ def measure(
         same_input = other.result.architecture.image_shape == architecture.image_shape
         runs.append(_describe(other, *((collection, splits) if same_input else other.load_data())))
 
+    def inputs(positions: np.ndarray) -> np.ndarray:
+        images = collection.images[positions]
+        return backbone_features(model, images) if backbone else images
+
     pixels = _CONVOLUTION_PIXELS if architecture.filters else _DENSE_PIXELS
+    pixels = _BACKBONE_IMAGES * collection.images[0][..., 0].size if backbone else pixels
     dev = _sample(collection, splits.dev, pixels)
     train = _sample(collection, splits.train, pixels, limit)
-    jacobian = Jacobian(network, collection.images[train])
+    jacobian = Jacobian(network, inputs(train))
     with progress_bar("Curvature products", None) as advance:
         alphas = [2 * factor for factor in strengths.l2]
         curvature = measure_curvature(jacobian, softmax_roots(jacobian.logits), alphas, advance)
 
     path: list[PathPoint] = []
     kernels = {}
-    if len(architecture.layer_names) == 1:
+    if len(architecture.layer_names) == 1 and not backbone:
         path, along = _path(collection, train, dev, architecture.logit_count, len(splits.train))
         kernels = {
             f"lambda {p.textbook_lambda:.2g}": k for p, k in [*zip(path, along, strict=True)][4::4]
         }
-        kernels["this run"] = model.get_weights()[0]
-    dropout = check_dropout(network, collection, dev) if any(strengths.dropout) else None
+        kernels["this run"] = weights["output/kernel"]
+    dropout = (
+        check_dropout(network, inputs(dev), collection, dev) if any(strengths.dropout) else None
+    )
     return Explanation(runs, curvature, path, dropout), kernels
 
 

@@ -1,13 +1,20 @@
-"""The start of every job that trains: read the data, split it, and say what was found."""
+"""The start of every job that trains: the data, its splits and any backbone's features."""
 
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from fitgap.data.audit import take_audit
 from fitgap.data.collection import Collection, load_collection
 from fitgap.data.splits import Splits, check_splits, make_splits, write_splits
 from fitgap.files import write_json
+from fitgap.framework import quiet_import
 from fitgap.report.data import show_data, show_findings
-from fitgap.settings import DataSettings
+from fitgap.settings import DataSettings, Recipe
+from fitgap.study.design import Design
+from fitgap.study.workload import Workload
+from fitgap.training.features import Features
 
 
 def prepare_data(
@@ -24,3 +31,23 @@ def prepare_data(
     show_data(audit)
     show_findings(audit)
     return collection, splits
+
+
+def prepare_features(
+    collection: Collection, recipes: Sequence[Recipe], trained: np.ndarray, scored: np.ndarray
+) -> dict[str, Features]:
+    """For each frozen backbone among the recipes, by its name."""
+    frozen = [recipe for recipe in recipes if recipe.is_frozen]
+    return {
+        name: quiet_import("fitgap.training.extraction").extract_features(
+            collection.images, [r for r in frozen if r.backbone_name == name], trained, scored
+        )
+        for name in dict.fromkeys(recipe.backbone_name for recipe in frozen)
+    }
+
+
+def prepare_workload(collection: Collection, design: Design) -> Workload:
+    recipes = [arm.recipe for arm in design.arms]
+    features = prepare_features(collection, recipes, design.pool, design.pool)
+    images, labels, classes = collection.images, collection.labels, collection.classes
+    return Workload(images, labels, len(classes), recipes, design.train_count, features)

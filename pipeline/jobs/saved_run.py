@@ -32,6 +32,8 @@ class SavedRun:
 
     def load_model(self) -> Any:
         path = self.folder / "model.keras"
+        if self.result.architecture.backbone:
+            quiet_import("fitgap.models.backbones").require("keras_hub")
         try:
             return quiet_import("keras").saving.load_model(path, compile=False)
         except (ValueError, OSError) as error:

@@ -13,6 +13,9 @@ from fitgap.data.collection import Collection
 from fitgap.data.splits import Splits
 from fitgap.files import replacing, write_json
 from fitgap.framework import quiet_import
+from fitgap.jobs.folder import save_settings
+from fitgap.jobs.preparation import prepare_features
+from fitgap.models.architecture import Weights
 from fitgap.models.networks import stock_model
 from fitgap.progress import progress_bar
 from fitgap.report.console import show_fields
@@ -21,8 +24,8 @@ from fitgap.report.run import setup_fields, show_result
 from fitgap.report.run_page import write_run_page
 from fitgap.settings import Recipe, TrainSettings
 from fitgap.settings.options import as_typed
+from fitgap.study.calibration import best_temperature
 from fitgap.training import metrics, plan
-from fitgap.training.callbacks import Weights
 from fitgap.training.preview import augmentation_grid
 from fitgap.training.records import Epoch, Result
 from fitgap.training.review import review
@@ -32,9 +35,19 @@ from fitgap.training.trainer import Run, Trainer
 _CHECK_IMAGES = 16
 
 
-def run(settings: TrainSettings, collection: Collection, splits: Splits, folder: Path) -> Result:
+def run(
+    settings: TrainSettings,
+    collection: Collection,
+    splits: Splits,
+    folder: Path,
+    tuned: bool = False,
+) -> Result:
+    """A `tuned` run has its probabilities calibrated on dev, and takes over its search's folder."""
     images, classes = collection.images, collection.classes
-    trainer = Trainer(images, collection.labels, len(classes), [settings], len(splits.train))
+    used = np.union1d(splits.unsealed, splits.test)
+    features = prepare_features(collection, [settings], splits.train, used)
+    inputs = features.get(settings.backbone_name, images)
+    trainer = Trainer(inputs, collection.labels, len(classes), [settings], len(splits.train))
     architecture, machine = trainer.architecture, trainer.policy.machine
     strengths = plan.plan_strengths(settings, architecture, len(splits.train))
     show_fields(setup_fields(settings, architecture, strengths, machine))
@@ -45,11 +58,17 @@ def run(settings: TrainSettings, collection: Collection, splits: Splits, folder:
         log.add_picture("augmented", augmented)
         started = time.perf_counter()
         trained = _fit(trainer, settings, splits, log, epoch_limit)
-        model = stock_model(architecture, strengths, trained.weights)
+        dev_labels = collection.labels[splits.dev]
+        temperature = best_temperature(trainer.logits(splits.dev), dev_labels) if tuned else 1.0
+        weights = {
+            name: values / temperature if name.startswith("output/") else values
+            for name, values in trained.weights.items()
+        }
+        model = stock_model(architecture, strengths, weights, settings.test_flips)
         with replacing(folder / "model.keras") as scratch:
             model.save(scratch)
 
-        trainer.score_in_float32()
+        trainer.score_with(weights, exactly=True)
         scores = {role: trainer.score(at) for role, at in splits.by_role().items() if len(at)}
         probabilities = softmax(trainer.logits(splits.dev), axis=1)
         result = Result(
@@ -67,12 +86,15 @@ def run(settings: TrainSettings, collection: Collection, splits: Splits, folder:
             architecture=architecture,
             strengths=strengths,
             zero_weight_share=float(
-                np.mean(np.hstack([k.ravel() == 0 for k in trained.weights[::2]]))
+                np.mean(np.hstack([k.ravel() == 0 for k in architecture.kernels(weights).values()]))
             ),
             history=trained.history,
             review=review(collection, splits.dev, probabilities[None]),
+            temperature=temperature,
         )
         log.add_outcome(_hyperparameters(settings), _outcome(result))
+    if tuned:
+        save_settings(folder, settings)
     write_json(folder / "result.json", result)
     show_result(result, settings)
     save_pictures(folder, collection, result.review, augmented)
@@ -98,7 +120,8 @@ def _fit(
 
 def _hyperparameters(settings: TrainSettings) -> dict[str, object]:
     values = {field.name: getattr(settings, field.name) for field in fields(Recipe)}
-    values |= {"learning_rate": settings.step_size, "seed": settings.seed}
+    values |= {name: settings.chosen(name) for name in ("optimizer", "learning_rate", "schedule")}
+    values["seed"] = settings.seed
     return {name: as_typed(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
 

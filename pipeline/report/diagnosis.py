@@ -43,7 +43,10 @@ def _against_bias(result: Result, recipe: Recipe) -> str:
     ideas = ["more --epochs"] if result.epochs_run == result.epoch_limit else []
     if result.train.balanced_accuracy < result.train.accuracy - 0.1 and not recipe.class_weights:
         ideas.append("--class-weights")
-    ideas.append("wider --widths" if recipe.model == "cnn" else "--model cnn")
+    if recipe.model != "pretrained":
+        ideas += ["wider --widths" if recipe.is_heavy else "--model cnn", "--model pretrained"]
+    else:
+        ideas.append("a larger --backbone" if recipe.fine_tune else "--fine-tune")
     return _either([*ideas, "weaker regularisation"] if recipe.reg else ideas)
 
 
@@ -54,11 +57,12 @@ def _against_variance(recipe: Recipe) -> str:
         ("--reg", recipe.reg, wanted),
         ("--augment", recipe.augment, ("flip", "zoom", "shift")),
     ):
-        if not set(useful) <= set(chosen):
-            ideas.append(f"{option} {','.join(dict.fromkeys((*chosen, *useful)))}")
+        if missing := [n for n in useful if n not in chosen and f"alternate-{n}" not in chosen]:
+            ideas.append(f"{option} {','.join((*chosen, *missing))}")
     if not recipe.early_stop:
         ideas.append("early stopping")
-    return _either([*(ideas or ["a larger --l2-lambda"]), "more images"])
+    pretrained = ["--model pretrained"] * (recipe.model != "pretrained")
+    return _either([*(ideas or ["tune.py"]), *pretrained, "more images"])
 
 
 def _either(ideas: list[str]) -> str:

@@ -23,15 +23,21 @@ def setup_fields(
         "dropout": strengths.dropout,
         "max-norm": (strengths.max_norm,),
         "weight decay": (strengths.weight_decay,),
+        "label smoothing": (strengths.label_smoothing,),
+        "weight average": (strengths.weight_average,),
     }
     parts = [
         f"{name} {'/'.join(f'{v:.3g}' for v in (values if len(set(values)) > 1 else values[:1]))}"
         for name, values in amounts.items()
         if any(values)
     ]
-    parts += [*recipe.augment, *["early stopping"] * recipe.early_stop]
+    parts += [*recipe.augment, *["test flips"] * recipe.test_flips]
+    parts += ["early stopping"] * recipe.early_stop
+    model = f"{recipe.model}, {architecture.parameter_count:,} parameters"
+    if backbone := architecture.backbone:
+        model += f" on top of {backbone.name}, {'fine-tuned' if backbone.fine_tuned else 'frozen'}"
     return [
-        ("Model", f"{recipe.model}, {architecture.parameter_count:,} parameters"),
+        ("Model", model),
         ("", ", ".join(parts) or "no regularisation"),
         ("Device", str(machine)),
     ]
@@ -73,6 +79,8 @@ def describe_stop(result: Result, recipe: Recipe) -> str:
     kept = f"Kept epoch {result.best_epoch} of {result.epochs_run} ({result.seconds:.0f} s)."
     if recipe.early_stop:
         kept += " Dev chose it, so the dev score is a little optimistic."
+    if result.temperature != 1:
+        kept += f" Probabilities are calibrated on dev, at temperature {result.temperature:.2f}."
     if any(result.strengths.l1):
         kept += f" L1 left {result.zero_weight_share:.1%} of the weights at exactly zero."
     return kept

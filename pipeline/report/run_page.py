@@ -4,12 +4,15 @@ from pathlib import Path
 
 from fitgap.data.audit import Audit
 from fitgap.files import read_json, write_csv
+from fitgap.report.console import Table
 from fitgap.report.diagnosis import diagnose
 from fitgap.report.figures import BLUE, GREY, ORANGE, curve_figure, interval_figure
 from fitgap.report.page import write_page
 from fitgap.report.review import PICTURES, save_records, save_review
 from fitgap.report.run import class_table, describe_stop, score_table, setup_fields
+from fitgap.report.tuning import candidate_table, describe_search
 from fitgap.settings import TrainSettings
+from fitgap.study.selection import Tuning
 from fitgap.training.metrics import ClassScore, accuracy_interval
 from fitgap.training.records import Epoch, Result
 
@@ -58,4 +61,18 @@ def write_run_page(folder: Path) -> None:
         setup=setup_fields(settings, result.architecture, result.strengths, result.machine),
         mistakes=result.review.mistakes[:PICTURES],
         augmented=bool(settings.augment),
+        search=_search(folder, result) if (folder / "tune.json").exists() else None,
     )
+
+
+def _search(folder: Path, result: Result) -> tuple[list[str], Table]:
+    tuning = read_json(folder / "tune.json", Tuning)
+    write_csv(
+        folder / "candidates.csv",
+        ("number", "state", "folds", "search_brier", *tuning.chosen.values),
+        [
+            (c.number, c.state, c.folds, c.brier, *map(c.values.get, tuning.chosen.values))
+            for c in tuning.candidates
+        ],
+    )
+    return describe_search(tuning, result.test is not None), candidate_table(tuning)

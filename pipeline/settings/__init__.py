@@ -6,6 +6,7 @@ from fitgap.settings.commands import (
     ExplainSettings,
     ExportSettings,
     TrainSettings,
+    TuneSettings,
 )
 from fitgap.settings.data import DataSettings
 from fitgap.settings.recipe import Recipe
@@ -18,4 +19,5 @@ __all__ = [
     "ExportSettings",
     "Recipe",
     "TrainSettings",
+    "TuneSettings",
 ]

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from tyro.conf import Positional, UseAppendAction
 
-from fitgap.settings.checks import Checked, Count, Range
+from fitgap.settings.checks import Checked, Count, Positive, Range
 from fitgap.settings.data import DataSettings, Share
-from fitgap.settings.recipe import Recipe, Regulariser
+from fitgap.settings.recipe import Augmentation, Recipe, Regulariser
 
 Several = Annotated[int, Range("2 or more", lambda value: value >= 2)]
 
@@ -30,15 +30,27 @@ class TrainSettings(Recipe, DataSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareSettings(Recipe, DataSettings):
+class CrossValidated(Recipe, DataSettings):
+    folds: Several = 5
+    """Folds of the cross-validation."""
+    repeats: Count = 2
+    """Times that the cross-validation is repeated, on new folds."""
+    workers: Count | None = None
+    """Runs at once. Default: one for each core, up to 8, or one on a GPU."""
+    out: Path | None = None
+    """Folder for the results. After an interruption, the same command carries on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareSettings(CrossValidated):
     """Find out which regularisers help. The options of train describe the full recipe."""
 
     reg: tuple[Regulariser, ...] = ("l2", "l1", "dropout")
     """Regularisers of the full recipe. Each gets an arm of its own."""
     epochs: Count | None = None
-    """The longest run. Default: 30 epochs or 350 steps, whichever is more."""
+    """The longest run. Default: as in train, but a small set is lengthened to 350 steps."""
     arms: tuple[str, ...] | None = None
-    """Which standard arms to run beside the baseline, such as l2,all. Default: all of them."""
+    """Standard arms, or any regulariser or augmentation: l2,mixup,all. Default: the standard."""
     arm: UseAppendAction[tuple[str, ...]] = ()
     """An arm of your own, as options added to the baseline: "strong: --reg l2 --l2 0.05"."""
     sweep: str | None = None
@@ -47,14 +59,20 @@ class CompareSettings(Recipe, DataSettings):
     """Compare the full recipe with itself less each of its parts."""
     learning_curve: tuple[Share, ...] = ()
     """Also train on these fractions of the training images: 0.25,0.5."""
-    folds: Several = 5
-    """Folds of the cross-validation."""
-    repeats: Count = 2
-    """Times that the cross-validation is repeated, on new folds."""
-    workers: Count | None = None
-    """Runs at once. Default: one for each core, up to 8, or one on a GPU."""
-    out: Path | None = None
-    """The study's folder. The same command carries on an interrupted study."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneSettings(CrossValidated):
+    """Search for the best strengths and rate, then train with them. What you give stays fixed."""
+
+    augment: tuple[Augmentation, ...] = ("flip", "zoom", "shift")
+    """Augmentations: a comma list, or none."""
+    repeats: Count = 1
+    """Times that each candidate's cross-validation is repeated, on new folds."""
+    minutes: Positive = 10
+    """Time for the search. It always finishes one candidate."""
+    trials: Count | None = None
+    """Stop sooner, after this many candidates."""
 
 
 @dataclass(frozen=True)

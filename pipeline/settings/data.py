@@ -18,7 +18,7 @@ class DataSettings(Checked):
     positive: str | None = None
     """Train this class against all the others."""
     size: Side | None = None
-    """Side of the square that images are cut to. Default: their own if small, else 64."""
+    """Side of the square that images are cut to. Default: their own if small, else the model's."""
     dev_fraction: Share = 0.2
     """Share of the training images held out as dev, if the data has no dev split."""
     test_fraction: Fraction = 0.0
@@ -45,6 +45,11 @@ class DataSettings(Checked):
     """Black and white, such as 0,4095, in arrays or 16-bit grey images, if unusual."""
     seed: Natural = 0
     """Seeds the splits, the starting weights, the batch order and every random draw."""
+
+    @property
+    def usual_side(self) -> int:
+        """What large or mixed images are cut to, unless `size` is given."""
+        return 64
 
     def __post_init__(self) -> None:
         super().__post_init__()

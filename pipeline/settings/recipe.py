@@ -1,13 +1,35 @@
 """How to train: the network, its regularisers, the augmentation and the optimiser."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from fitgap.errors import FitgapError
-from fitgap.settings.checks import Checked, Count, Fraction, Natural, Positive, Strength, option
+from fitgap.settings.checks import (
+    Checked,
+    Count,
+    Fraction,
+    Natural,
+    Positive,
+    Range,
+    Strength,
+    option,
+)
+from fitgap.settings.models import BACKBONES, FINE_TUNING, MODELS, ModelDefaults
 
-Regulariser = Literal["l2", "l1", "dropout", "max-norm"]
-Augmentation = Literal["flip", "vertical-flip", "zoom", "shift"]
+Regulariser = Literal["l2", "l1", "dropout", "max-norm", "label-smoothing", "weight-average"]
+Augmentation = Literal[
+    "flip",
+    "alternate-flip",
+    "vertical-flip",
+    "zoom",
+    "shift",
+    "rotate",
+    "jitter",
+    "cutout",
+    "mixup",
+    "cutmix",
+]
+Degrees = Annotated[float, Range("from 0 to 180", lambda value: 0 <= value <= 180)]
 
 # The list that switches each strength on, and the name that it has there.
 SWITCHES = {
@@ -17,33 +39,50 @@ SWITCHES = {
     "l1_lambda": ("reg", "l1"),
     "dropout": ("reg", "dropout"),
     "max_norm": ("reg", "max-norm"),
-    "zoom": ("augment", "zoom"),
-    "shift": ("augment", "shift"),
+    "label_smoothing": ("reg", "label-smoothing"),
+    "weight_average": ("reg", "weight-average"),
+    **{
+        name: ("augment", name)
+        for name in ("zoom", "shift", "rotate", "jitter", "cutout", "mixup", "cutmix")
+    },
 }
 
 # Unset strengths are None, so that one given without its switch can be refused, not ignored.
 DEFAULT_STRENGTHS = {
     "dropout": (0.5,),
     "max_norm": 1.0,
+    "label_smoothing": 0.1,
+    "weight_average": 0.1,
     "zoom": 0.3,
     "shift": 0.1,
+    "rotate": 15.0,
+    "jitter": 0.3,
+    "cutout": 0.4,
+    "mixup": 0.3,
+    "cutmix": 0.5,
 }
 # A penalty's default lambda, so that it weakens as the set grows, and the cap on its factor.
 DEFAULT_PENALTIES = {"l2": (5.0, 2e-2), "l1": (0.08, 3e-4)}
-DEFAULT_WIDTHS = {"logistic": (), "mlp": (256, 64), "cnn": (32, 64, 128, 128)}
-DEFAULT_LEARNING_RATES = {"logistic": 1e-4, "mlp": 3e-4, "cnn": 1e-3}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Checked):
-    model: Literal["logistic", "mlp", "cnn"] = "cnn"
+    model: Literal["logistic", "mlp", "cnn", "fastnet", "pretrained"] = "cnn"
     """The network."""
     widths: tuple[Count, ...] | None = None
-    """Hidden layers. mlp: units (256,64). cnn: filters, then one dense layer (32,64,128,128)."""
+    """mlp: units (256,64). cnn: filters, then a dense layer (32,64,128,128). fastnet: filters."""
     activation: Literal["relu", "tanh"] = "relu"
     """Activation of the hidden layers."""
     initializer: Literal["he", "glorot", "zeros"] | None = None
     """How kernels start. Default: he before a ReLU, else glorot."""
+    backbone: str | None = None
+    """pretrained: dinov2-small (default), efficientnet-b0, resnet18, a hub name or a folder."""
+    fine_tune: bool = False
+    """pretrained: train the backbone too, at a hundredth of the rate."""
+    l2_towards: Literal["pretrained", "zero"] | None = None
+    """Fine-tuning: where L2 pulls the backbone's weights. Default: pretrained."""
+    views: Count | None = None
+    """Frozen backbone: augmented views of each image. Default: 3, or 1 past 1,000 images."""
 
     reg: tuple[Regulariser, ...] = ("l2", "dropout")
     """Regularisers: a comma list, or none."""
@@ -61,6 +100,10 @@ class Recipe(Checked):
     """Limit on the norm of each unit's incoming weights. Default: 1."""
     weight_decay: Strength = 0.0
     """Decoupled decay: each step takes learning rate x this from every kernel weight."""
+    label_smoothing: Fraction | None = None
+    """Share of each label that is spread over all the classes. Default: 0.1."""
+    weight_average: Fraction | None = None
+    """Keep the average of the weights over about this last share of the steps. Default: 0.1."""
 
     augment: tuple[Augmentation, ...] = ("flip", "zoom")
     """Augmentations: a comma list, or none."""
@@ -68,15 +111,29 @@ class Recipe(Checked):
     """Largest zoom in or out, as a share of the side. Default: 0.3."""
     shift: Fraction | None = None
     """Largest shift, as a share of the side. Default: 0.1."""
+    rotate: Degrees | None = None
+    """Largest rotation either way, in degrees. Default: 15."""
+    jitter: Fraction | None = None
+    """Largest change of brightness, contrast and saturation. Default: 0.3."""
+    cutout: Fraction | None = None
+    """Side of the box that is erased, as a share of the image's. Default: 0.4."""
+    mixup: Fraction | None = None
+    """Largest share of another image that is blended in. Default: 0.3."""
+    cutmix: Fraction | None = None
+    """Largest share of the area that is pasted from another image. Default: 0.5."""
+    test_flips: bool = False
+    """Answer with the average over each image and its mirror image, in the export too."""
 
-    optimizer: Literal["adam", "sgd"] = "adam"
-    """Adam, or plain stochastic gradient descent."""
+    optimizer: Literal["adam", "sgd", "muon"] | None = None
+    """Default: muon for fastnet, else adam. sgd has no momentum."""
     learning_rate: Positive | None = None
-    """Default: 0.001 for cnn, 0.0003 for mlp, 0.0001 for logistic."""
+    """Default: the model's, such as 0.001 for cnn."""
+    schedule: Literal["constant", "linear"] | None = None
+    """linear takes the rate down to zero: the default for fastnet and for fine-tuning."""
     batch_size: Count = 32
     """An epoch is cut into equal batches of at most this many images."""
     epochs: Count | None = None
-    """The longest run. Default: 30 epochs or 600 steps, whichever is more."""
+    """The longest run. Default: the model's. For cnn, 30 epochs or 600 steps if that is more."""
     early_stop: bool = True
     """Stop once the dev loss no longer falls, and keep the best weights."""
     patience: Count = 150
@@ -91,15 +148,54 @@ class Recipe(Checked):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_strengths_are_used()
+        self._check_model_takes_its_options()
         self._check_layers()
 
     @property
-    def hidden_widths(self) -> tuple[int, ...]:
-        return DEFAULT_WIDTHS[self.model] if self.widths is None else self.widths
+    def defaults(self) -> ModelDefaults:
+        return FINE_TUNING if self.fine_tune else MODELS[self.model]
 
     @property
-    def step_size(self) -> float:
-        return self.learning_rate or DEFAULT_LEARNING_RATES[self.model]
+    def usual_side(self) -> int:
+        return self.defaults.side
+
+    @property
+    def backbone_name(self) -> str:
+        name = self.backbone or next(iter(BACKBONES))
+        return BACKBONES.get(name, name.removeprefix("hf://"))
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.model == "pretrained" and not self.fine_tune
+
+    @property
+    def is_heavy(self) -> bool:
+        """Whether a step's time goes on large products."""
+        return self.model in ("cnn", "fastnet") or self.fine_tune
+
+    @property
+    def amounts(self) -> dict[str, float]:
+        """Each augmentation that is on, and its strength. A flip's is 1."""
+        names = (name.replace("-", "_") for name in self.augment)
+        amounts = {name: float(self.strength(name)) if name in SWITCHES else 1.0 for name in names}
+        return {name: amount for name, amount in amounts.items() if amount}
+
+    @property
+    def compiled_as(self) -> tuple[object, ...]:
+        """Recipes that agree on this can share one compiled step."""
+        network = self.model, self.chosen("widths"), self.activation
+        backbone = self.backbone_name, self.fine_tune, self.l2_towards == "zero"
+        return *network, *backbone, self.chosen("optimizer"), self.batch_size, self.precision
+
+    def chosen(self, name: str) -> Any:
+        """A setting whose default depends on the model."""
+        value = getattr(self, name)
+        if name == "learning_rate" and value is None and self.optimizer:
+            # Muon's rate is an angle, on another scale than the others'.
+            like = "fastnet" if self.optimizer == "muon" else "cnn"
+            if (self.optimizer == "muon") != (self.defaults.optimizer == "muon"):
+                return MODELS[like].learning_rate
+        return getattr(self.defaults, name) if value is None else value
 
     def strength(self, name: str) -> Any:
         """The value in force for a key of `DEFAULT_STRENGTHS`: None if it is switched off."""
@@ -119,18 +215,42 @@ class Recipe(Checked):
         for name in ("l2", "l1"):
             if self._is_given(name) and self._is_given(f"{name}_lambda"):
                 raise FitgapError(f"Give --{name} or --{name}-lambda, not both.")
+        if {"flip", "alternate-flip"} <= set(self.augment):
+            raise FitgapError("Give flip or alternate-flip in --augment, not both.")
+
+    def _check_model_takes_its_options(self) -> None:
+        pretrained = self.model == "pretrained"
+        for name, usable, need in (
+            ("backbone", pretrained, "--model pretrained"),
+            ("fine_tune", pretrained, "--model pretrained"),
+            ("l2_towards", self.fine_tune, "--fine-tune"),
+            ("views", self.is_frozen, "--model pretrained, without --fine-tune"),
+        ):
+            if getattr(self, name) and not usable:
+                raise FitgapError(f"{option(name)} has no effect: it needs {need}.")
+        if self.is_frozen and "cutmix" in self.augment:
+            raise FitgapError("cutmix needs --fine-tune: cached features have no pixels to paste.")
+        if self.optimizer == "muon" and self.model not in ("cnn", "fastnet"):
+            raise FitgapError("--optimizer muon is for the filters of cnn and fastnet.")
 
     def _check_layers(self) -> None:
-        hidden = len(self.hidden_widths)
+        hidden, fewest = (
+            len(self.chosen("widths")),
+            {"mlp": 1, "cnn": 2, "fastnet": 1}.get(self.model),
+        )
         if self.model == "logistic" and (hidden or any(self.dropout or ())):
             raise FitgapError("logistic has no hidden layer, so no --widths and no --dropout.")
-        if self.model != "logistic" and self.initializer == "zeros":
+        if self.model == "pretrained" and (hidden or self.activation != "relu"):
+            raise FitgapError("pretrained has a linear head, so no --widths and no --activation.")
+        if fewest and self.initializer == "zeros":
             raise FitgapError("--initializer zeros suits only logistic: hidden units never learn.")
-        if self.model != "logistic" and hidden < (fewest := 2 if self.model == "cnn" else 1):
+        if fewest and hidden < fewest:
             raise FitgapError(f"--widths needs at least {fewest} for {self.model}.")
         layer_counts = dict.fromkeys(("l2", "l2_lambda", "l1", "l1_lambda"), hidden + 1)
         for name, layers in {**layer_counts, "dropout": hidden}.items():
             values = getattr(self, name)
+            if values is not None and len(values) != 1 and self.model in ("fastnet", "pretrained"):
+                raise FitgapError(f"{option(name)} takes one value for {self.model}.")
             if values is not None and len(values) not in (1, layers):
                 raise FitgapError(
                     f"{option(name)} takes one value, or one for each of this "

@@ -4,17 +4,22 @@ import re
 import shlex
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from fitgap.errors import FitgapError, some
 from fitgap.settings import CompareSettings, Recipe
 from fitgap.settings.checks import option, project
 from fitgap.settings.options import parse_options
-from fitgap.settings.recipe import SWITCHES
+from fitgap.settings.recipe import SWITCHES, Augmentation, Regulariser
 
 _NAME = re.compile(r"\w[\w.=+ -]{0,59}")  # it also names a folder
 _SWEPT = (*SWITCHES, "weight_decay", "learning_rate")
-_ALL_OFF = {"reg": (), "augment": (), "early_stop": False, "weight_decay": 0.0}
+_ALL_OFF = {"reg": (), "augment": (), "early_stop": False, "weight_decay": 0.0, "test_flips": False}
+_SINGLES: dict[str, dict[str, Any]] = {
+    **{name: {"reg": (name,)} for name in get_args(Regulariser)},
+    **{name: {"augment": (name,)} for name in get_args(Augmentation)},
+    "test-flips": {"test_flips": True},
+}
 
 
 @dataclass(frozen=True)
@@ -34,11 +39,16 @@ def plan_arms(settings: CompareSettings) -> list[Arm]:
         own = [_own_arm(text, baseline) for text in (*_sweep(settings.sweep), *settings.arm)]
         standard = {arm.name: arm for arm in _each_alone(full)}
         wanted = settings.arms if settings.arms is not None else () if own else standard
-        if unknown := set(wanted) - {"baseline", *standard}:
+        known = [*{**standard, **_SINGLES}]
+        if unknown := set(wanted) - {"baseline", *known}:
             raise FitgapError(
-                f"--arms has no {some(sorted(unknown))}. Choose from {some(standard)}."
+                f"--arms has no {some(sorted(unknown))}. Choose from {', '.join(known)}."
             )
-        chosen = [arm for name, arm in standard.items() if name in wanted]
+        chosen = [
+            standard.get(name) or Arm(name, _switched(full, **_ALL_OFF | _SINGLES[name]))
+            for name in known
+            if name in wanted
+        ]
         arms = [Arm("baseline", baseline), *chosen, *own]
     if len(arms) < 2:
         raise FitgapError("There is nothing to compare: the study has only one arm.")
@@ -50,9 +60,9 @@ def plan_arms(settings: CompareSettings) -> list[Arm]:
 
 def _parts(full: Recipe) -> dict[str, dict[str, Any]]:
     """What each part of the full recipe switches on."""
-    usable = [name for name in dict.fromkeys(full.reg) if name != "dropout" or full.hidden_widths]
+    usable = [name for name in full.reg if (name, full.model) != ("dropout", "logistic")]
     parts: dict[str, dict[str, Any]] = {name: {"reg": (name,)} for name in usable}
-    for field in ("weight_decay", "augment", "early_stop"):
+    for field in ("weight_decay", "augment", "test_flips", "early_stop"):
         if value := getattr(full, field):
             parts[option(field)[2:]] = {field: value}
     return parts

@@ -4,11 +4,15 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-_SHARPEST = 30  # the largest spread that calibrated logits may have
+_SPREADS = (0.01, 30)  # the smallest and largest that calibrated logits may have
 
 
 def calibrated(logits: np.ndarray, dev_logits: np.ndarray, dev_labels: np.ndarray) -> np.ndarray:
     """Probabilities at the temperature that suits dev best. Scaling all logits changes nothing."""
+    return softmax(logits.astype(float) / best_temperature(dev_logits, dev_labels), axis=1)
+
+
+def best_temperature(dev_logits: np.ndarray, dev_labels: np.ndarray) -> float:
     count, classes = dev_logits.shape
     spread = dev_logits.std(axis=1, dtype=float).mean() or 1.0
     # Platt's softened targets: a small dev set with no errors does not prove certainty.
@@ -17,8 +21,7 @@ def calibrated(logits: np.ndarray, dev_logits: np.ndarray, dev_labels: np.ndarra
     def loss(sharpness: float) -> float:
         return -(targets * log_softmax(dev_logits * (sharpness / spread), axis=1)).sum()
 
-    sharpness = minimize_scalar(loss, bounds=(0, _SHARPEST), method="bounded").x
-    return softmax(logits * (sharpness / spread), axis=1)
+    return float(spread / minimize_scalar(loss, bounds=_SPREADS, method="bounded").x)
 
 
 def brier(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from fitgap.data.feed import Batching
 from fitgap.data.stratify import carve, deal_folds, joined, shuffled_groups
 from fitgap.errors import FitgapError
 from fitgap.settings import CompareSettings, Recipe
+from fitgap.settings.commands import CrossValidated
 from fitgap.study.arms import Arm
 from fitgap.training.plan import plan_architecture, plan_schedule
 
@@ -88,7 +90,7 @@ def plan_study(
     for arm in arms:
         plan_architecture(arm.recipe, collection.images.shape, len(collection.classes))
     fractions = sorted(set(settings.learning_curve))
-    design = Design(arms, pool, _plan_folds(settings, collection, pool, fractions), fractions)
+    design = Design(arms, pool, plan_folds(settings, collection, pool, fractions), fractions)
 
     def with_epochs(recipe: Recipe) -> Recipe:
         steps = Batching.even(design.train_count, recipe.batch_size).steps
@@ -97,8 +99,11 @@ def plan_study(
     return replace(design, arms=[Arm(arm.name, with_epochs(arm.recipe)) for arm in arms])
 
 
-def _plan_folds(
-    settings: CompareSettings, collection: Collection, pool: np.ndarray, fractions: list[float]
+def plan_folds(
+    settings: CrossValidated,
+    collection: Collection,
+    pool: np.ndarray,
+    fractions: Sequence[float] = (),
 ) -> list[Fold]:
     labels = collection.labels
 

@@ -16,6 +16,7 @@ from fitgap.training.review import predictions
 MASKS = 32
 _PIXELS_PER_BATCH = 2**17
 _LEAST_SURE = 12
+_BACKBONE_BATCH = 8
 
 
 def describe_layers(
@@ -45,6 +46,9 @@ def describe_layers(
 def _preactivations(
     model: keras.Model, layer: keras.layers.Layer, images: np.ndarray
 ) -> np.ndarray:
+    if not layer.use_bias:  # its normalisation comes between
+        normalised = model.get_layer(f"{layer.name}_norm").output
+        return ops.convert_to_numpy(keras.Model(model.input, normalised)(images))
     linear = type(layer).from_config({**layer.get_config(), "activation": None})
     probe = keras.Model(model.input, linear(layer.input))
     linear.set_weights(layer.get_weights())
@@ -57,8 +61,19 @@ def _histogram(values: np.ndarray) -> Histogram:
     return Histogram(edges.tolist(), (counts / values.size).tolist())
 
 
-def check_dropout(network: TunableNetwork, collection: Collection, dev: np.ndarray) -> DropoutCheck:
-    images, labels = collection.images[dev], collection.labels[dev]
+def backbone_features(model: keras.Model, images: np.ndarray) -> np.ndarray:
+    """What the head of a stock model is given, shaped as the training network takes it."""
+    probe = keras.Model(model.input, model.get_layer("features").output)
+    batches = np.array_split(images, 1 + (len(images) - 1) // _BACKBONE_BATCH)
+    # With test flips, the mirror images follow.
+    return np.vstack([probe(batch)[: len(batch)] for batch in batches])[:, None, None]
+
+
+def check_dropout(
+    network: TunableNetwork, images: np.ndarray, collection: Collection, dev: np.ndarray
+) -> DropoutCheck:
+    """`images` is the network's input for `dev`."""
+    labels = collection.labels[dev]
     batches = np.array_split(images, min(len(dev), 1 + images[..., 0].size // _PIXELS_PER_BATCH))
 
     def probabilities(training: bool) -> np.ndarray:
@@ -66,6 +81,7 @@ def check_dropout(network: TunableNetwork, collection: Collection, dev: np.ndarr
         return softmax(np.vstack(logits).astype(float), axis=1)
 
     network.reseed(0)
+    network.trainable = False  # which keeps its normalisation in inference mode
     scaled = probabilities(training=False)
     averaged = np.mean([probabilities(training=True) for _ in range(MASKS)], axis=0)
     scores = [score(np.log(each + 1e-300), labels) for each in (scaled, averaged)]

@@ -14,15 +14,12 @@ _PIXELS_PER_BATCH = 2**17
 
 
 class Jacobian:
-    """For a float32 `network` at its present weights, on uint8 `images`."""
+    """For a float32 `network` at its present weights, on uint8 `images` or their features."""
 
     def __init__(self, network: TunableNetwork, images: np.ndarray) -> None:
-        biases = [ops.convert_to_tensor(bias) for bias in network.snapshot()[1::2]]
-        state = [variable.value for variable in network.non_trainable_variables]
-
         def logits(kernels: list[Tensor], batch: Tensor) -> Tensor:
-            weights = [weight for pair in zip(kernels, biases, strict=True) for weight in pair]
-            return network.stateless_call(weights, state, ops.cast(batch, "float32"))[0]
+            with keras.StatelessScope(list(zip(network.kernels, kernels, strict=True))):
+                return network(batch)
 
         def forward(kernels: list[Tensor], batch: Tensor, direction: list[Tensor]) -> Tensor:
             return ops.jvp(lambda *moved: logits(list(moved), batch), kernels, direction)[1]
@@ -30,7 +27,7 @@ class Jacobian:
         def backward(kernels: list[Tensor], batch: Tensor, pull: Tensor) -> list[Tensor]:
             return _gradient(lambda moved: ops.sum(logits(moved, batch) * pull), kernels)
 
-        self._kernels = [ops.convert_to_tensor(kernel) for kernel in network.snapshot()[::2]]
+        self._kernels = [ops.convert_to_tensor(kernel.numpy()) for kernel in network.kernels]
         self._forward, self._backward = _compiled(forward), _compiled(backward)
         self._pieces = min(len(images), 1 + images[..., 0].size // _PIXELS_PER_BATCH)
         self._batches = np.array_split(images, self._pieces)

@@ -48,9 +48,9 @@ class OutcomeStore:
         file = self._file(arm, fold, fraction)
         curves = self.folder / "tensorboard" / arm.name / file.stem
         shutil.rmtree(curves, ignore_errors=True)  # a killed attempt's would merge with these
-        with closing(TensorBoardLog(curves, layer_names=())) as log:
+        with closing(TensorBoardLog(curves)) as log:
             for epoch in outcome.history:
-                log.add_epoch(epoch)
+                log.add_epoch(epoch, weights={})
         file.parent.mkdir(parents=True, exist_ok=True)
         arrays: dict[str, Any] = vars(outcome) | {"history": list(map(astuple, outcome.history))}
         with replacing(file) as scratch:

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras
-import numpy as np
 
-from fitgap.errors import FitgapError
-from fitgap.models.strengths import Strengths
+from fitgap.errors import DivergedError
+from fitgap.models.architecture import Weights
 from fitgap.training.metrics import Score
 from fitgap.training.plan import Schedule
 from fitgap.training.records import Epoch
 
-Weights = Sequence[np.ndarray]
 Observer = Callable[[Epoch, Weights], None]
 
 
@@ -28,7 +26,6 @@ class Scoring(keras.callbacks.Callback):
 
     score_train: Callable[[], Score]
     score_dev: Callable[[], Score]
-    strengths: Strengths
     observers: Sequence[Observer]
 
     def __post_init__(self) -> None:
@@ -38,20 +35,12 @@ class Scoring(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         train, dev = self.score_train(), self.score_dev()
         if not math.isfinite(logs["loss"] + train.loss + dev.loss):
-            raise FitgapError(
-                f"The loss turned NaN or infinite in epoch {epoch + 1}. "
-                "Lower --learning-rate, or the strength of the penalty."
-            )
-        weights = self.model.network.snapshot()
-        penalty = sum(
-            (l2 and l2 * float(np.square(kernel).sum())) + (l1 and l1 * float(np.abs(kernel).sum()))
-            for kernel, l1, l2 in zip(
-                weights[::2], self.strengths.l1, self.strengths.l2, strict=True
-            )
-        )
+            raise DivergedError(f"in epoch {epoch + 1}")
+        penalty = self.model.network.penalty()
         logs["dev_loss"] = dev.loss
         record = Epoch(epoch + 1, train.accuracy, train.loss, dev.accuracy, dev.loss, penalty)
         self.history.append(record)
+        weights = self.model.kept.snapshot() if self.observers else {}
         for observe in self.observers:
             observe(record, weights)
 
@@ -80,11 +69,11 @@ class EarlyStopping(keras.callbacks.EarlyStopping):
             return
         super().on_epoch_end(epoch, logs)
         if self.best_epoch == epoch:
-            self.best_network = self.model.network.snapshot()
+            self.best_network = self.model.kept.snapshot()
         self.epochs_run = epoch + 1
         self.decided = self.model.stop_training and self.epochs_run >= self.shortest
         self.model.stop_training = self.decided and self.enforce
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.enforce:
-            self.model.network.restore(self.best_network)
+            self.model.kept.restore(self.best_network)

@@ -1,15 +1,16 @@
 """The two Keras models that get compiled: one trains the network, the other scores it."""
 
 import math
-from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from fitgap.augment import RandomWarp
+from fitgap.augment import Augmenter
 from fitgap.data.store import Images
-from fitgap.models.tunable import Tensor
+from fitgap.models.averaging import Average
+from fitgap.models.networks import TunableNetwork
+from fitgap.models.tunable import Dial, Tensor
 from fitgap.training.device import Policy
 
 
@@ -21,10 +22,10 @@ class ImageTable(keras.layers.Layer):
 
     def __init__(self, images: Images, policy: Policy) -> None:
         super().__init__()
-        self.streamed = None if math.prod(images.shape) <= policy.resident_bytes else images
-        self.pixels_per_image = images.shape[1] * images.shape[2]
+        self.streamed = None if len(images) * images[0].nbytes <= policy.resident_bytes else images
+        self.pixels_per_image = images[0].size // 3
         if self.streamed is None:
-            self.pixels = keras.Variable(images[:], dtype="uint8", trainable=False)
+            self.pixels = keras.Variable(images[:], dtype=images[0].dtype.name, trainable=False)
         self.built = True
 
     def inputs_for(self, positions: np.ndarray) -> np.ndarray:
@@ -35,18 +36,41 @@ class ImageTable(keras.layers.Layer):
 
 
 class Learner(keras.Model):
-    """Fetch, augment, classify: what `fit` trains."""
+    """Fetch, augment, classify and add the loss: what `fit` trains, on a feed's batches.
 
-    def __init__(self, table: ImageTable, warp: RandomWarp | None, network: Any) -> None:
-        super().__init__(dtype=network.dtype_policy)
-        self.table, self.warp, self.network = table, warp, network
+    Attributes:
+        smoothing: the share of each label that is spread over all the classes.
+    """
+
+    def __init__(
+        self,
+        table: ImageTable,
+        augmenter: Augmenter,
+        network: TunableNetwork,
+        average: Average | None,
+    ) -> None:
+        super().__init__(dtype="float32")
+        self.table, self.augmenter, self.network, self.average = table, augmenter, network, average
+        self.smoothing = Dial()
         self.built = True
 
-    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
-        images = self.table(inputs)
-        if self.warp is not None:
-            images = self.warp(images, training=training)
-        return self.network(ops.cast(images, self.compute_dtype), training=training)
+    @property
+    def kept(self) -> TunableNetwork:
+        """The network that is scored, snapshotted and exported."""
+        return self.average.network if self.average and self.average.is_on else self.network
+
+    def call(self, batch: tuple[Tensor, ...], training: bool = False) -> Tensor:
+        inputs, turns, labels, weights = batch
+        classes = self.network.architecture.class_count
+        truth = ops.one_hot(labels, classes, dtype="float32")
+        # The weights go in before any mixing, so that each label keeps its own.
+        targets = (truth + self.smoothing.value * (1 / classes - truth)) * weights[:, None]
+        images, targets = self.augmenter(self.table(inputs), targets, turns)
+        if self.average is not None:
+            self.average.follow(self.network)
+        logits = self.network(images, training=training)
+        self.add_loss(-ops.mean(ops.sum(targets * ops.log_softmax(logits), axis=1)))
+        return logits
 
 
 class Scorer(keras.Model):
@@ -54,18 +78,27 @@ class Scorer(keras.Model):
 
     Args:
         smallest: the size of the smallest set to be scored, which bounds the padding.
+        mirrored: show it the mirror images.
     """
 
-    def __init__(self, table: ImageTable, network: Any, policy: Policy, smallest: int) -> None:
+    def __init__(
+        self,
+        table: ImageTable,
+        network: TunableNetwork,
+        policy: Policy,
+        smallest: int,
+        mirrored: bool = False,
+    ) -> None:
         super().__init__()
-        self.table, self.network = table, network
+        self.table, self.network, self.mirrored = table, network, mirrored
         widest = max(1, policy.pixels_per_scoring_batch // table.pixels_per_image)
         self.width = math.ceil(smallest / math.ceil(smallest / widest))
         self.built = True
         self.compile(jit_compile=policy.xla)
 
     def call(self, inputs: Tensor) -> Tensor:
-        return self.network(ops.cast(self.table(inputs), self.network.compute_dtype))
+        images = self.table(inputs)
+        return self.network(ops.flip(images, axis=2) if self.mirrored else images)
 
     def outputs_for(self, positions: np.ndarray) -> np.ndarray:
         batches = np.resize(positions, (math.ceil(len(positions) / self.width), self.width))

@@ -58,7 +58,8 @@ class Policy:
         return int(candidates[batching.steps % candidates == 0].max())
 
 
-def choose_policy(hardware: Hardware, convolutional: bool, precision: str = "auto") -> Policy:
+def choose_policy(hardware: Hardware, heavy: bool, precision: str = "auto") -> Policy:
+    """`heavy` is for a network whose time goes on large products, such as convolutions."""
     if hardware.is_gpu:
         automatic = "bfloat16" if hardware.has_bfloat16 else "float16"
         return Policy(
@@ -71,8 +72,8 @@ def choose_policy(hardware: Hardware, convolutional: bool, precision: str = "aut
             pixels_per_scoring_batch=2**22,
         )
     on_jax = hardware.backend == "jax"
-    # Only oneDNN's convolutions gain from bfloat16, and only with instructions for it.
-    automatic = "bfloat16" if hardware.has_bfloat16 and convolutional and not on_jax else "float32"
+    # Only oneDNN's large products gain from bfloat16, and only with instructions for it.
+    automatic = "bfloat16" if hardware.has_bfloat16 and heavy and not on_jax else "float32"
     return Policy(
         hardware.backend,
         f"CPU ({hardware.name})",

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 
 from fitgap.errors import FitgapError
-from fitgap.models.architecture import Architecture
+from fitgap.models.architecture import Architecture, Backbone
 from fitgap.models.strengths import Strengths, factor_from_lambda, size_dropout
 from fitgap.settings import Recipe
 from fitgap.settings.recipe import DEFAULT_PENALTIES
 
-DEFAULT_EPOCHS, DEFAULT_STEPS = 30, 600
 FEWEST_PATIENT_EPOCHS = 3
+_FASTNET_LAST_SIDE = 4
 
 
 @dataclass(frozen=True)
@@ -20,19 +20,29 @@ class Schedule:
     longest: int
     shortest: int
     patience: int
+    anneals: bool = False
 
     @property
     def warm_up(self) -> int:
         """Epochs that are never kept: on a small dev set, one of them often wins by luck."""
-        return min(self.shortest, self.longest) // 3
+        return self.longest * 3 // 4 if self.anneals else min(self.shortest, self.longest) // 3
 
 
-def plan_architecture(recipe: Recipe, shape: tuple[int, ...], class_count: int) -> Architecture:
-    """The network for a stack of images of `shape`."""
-    widths = recipe.hidden_widths
+def plan_architecture(
+    recipe: Recipe, shape: tuple[int, ...], class_count: int, feature_count: int = 0
+) -> Architecture:
+    """The network for a stack of images of `shape`. `feature_count` is a backbone's, if known."""
+    widths, image_shape = recipe.chosen("widths"), (shape[1], shape[2])
+    if recipe.model == "pretrained":
+        backbone = Backbone(recipe.backbone_name, feature_count, recipe.fine_tune)
+        return Architecture(image_shape, class_count, backbone=backbone)
     filters, units = (widths[:-1], widths[-1:]) if recipe.model == "cnn" else ((), widths)
     try:
-        return Architecture((shape[1], shape[2]), class_count, filters, units, recipe.activation)
+        if recipe.model == "fastnet":
+            blocks = max(1, round(math.log2(min(image_shape) / _FASTNET_LAST_SIDE)))
+            filters = recipe.widths or widths[-blocks:]
+            return Architecture(image_shape, class_count, filters, (), recipe.activation, "fast")
+        return Architecture(image_shape, class_count, filters, units, recipe.activation)
     except ValueError as error:
         raise FitgapError(f"{error}. Give a larger --size, or fewer --widths.") from error
 
@@ -56,23 +66,31 @@ def plan_strengths(recipe: Recipe, architecture: Architecture, train_count: int)
         dropout=size_dropout(architecture, rates[0]) if len(rates) == 1 else rates,
         max_norm=recipe.strength("max_norm") or 0.0,
         weight_decay=recipe.weight_decay,
+        label_smoothing=recipe.strength("label_smoothing") or 0.0,
+        weight_average=recipe.strength("weight_average") or 0.0,
+        towards_pretrained=recipe.fine_tune and recipe.l2_towards != "zero",
     )
 
 
-def plan_warp(recipe: Recipe) -> tuple[bool, bool, float, float]:
-    """Flip, vertical flip, zoom and shift."""
-    zoom, shift = recipe.strength("zoom") or 0.0, recipe.strength("shift") or 0.0
-    return "flip" in recipe.augment, "vertical-flip" in recipe.augment, zoom, shift
+def plan_augmentation(recipe: Recipe) -> dict[str, float]:
+    """What the training step does itself. A frozen backbone's views have had the rest."""
+    return {
+        name: x for name, x in recipe.amounts.items() if name == "mixup" or not recipe.is_frozen
+    }
 
 
-def plan_schedule(recipe: Recipe, steps_per_epoch: int, steps: int = DEFAULT_STEPS) -> Schedule:
-    """`steps` is how long a run on a small set is, unless the recipe says."""
+def plan_schedule(recipe: Recipe, steps_per_epoch: int, most_steps: float = math.inf) -> Schedule:
+    """`most_steps` limits how far a run on a small set is lengthened by default."""
 
-    def epochs(count: int) -> int:
+    def epochs(count: float) -> int:
         return math.ceil(count / steps_per_epoch)
 
+    usual, anneals = recipe.defaults, recipe.chosen("schedule") == "linear"
+    longest = recipe.epochs or max(usual.epochs, epochs(min(usual.steps, most_steps)))
     return Schedule(
-        longest=recipe.epochs or max(DEFAULT_EPOCHS, epochs(steps)),
-        shortest=epochs(recipe.min_steps),
+        longest=longest,
+        # An annealed run makes its gains at the end, so stopping only picks among its last epochs.
+        shortest=longest if anneals else epochs(recipe.min_steps),
         patience=max(FEWEST_PATIENT_EPOCHS, epochs(recipe.patience)),
+        anneals=anneals,
     )

@@ -3,10 +3,9 @@
 import keras
 import numpy as np
 
-from fitgap.augment import RandomWarp
+from fitgap.augment import Augmenter
 from fitgap.data.store import Images
 from fitgap.settings import Recipe
-from fitgap.training.plan import plan_warp
 
 _IMAGES, _VIEWS = 8, 4
 
@@ -14,8 +13,9 @@ _IMAGES, _VIEWS = 8, 4
 def augmentation_grid(images: Images, positions: np.ndarray, recipe: Recipe) -> np.ndarray:
     """One uint8 picture: a row of originals, and below each some random views of it."""
     originals = images[positions[:: max(1, len(positions) // _IMAGES)][:_IMAGES]]
-    warp = RandomWarp(*plan_warp(recipe), seed=0, dtype="float32")
-    views = keras.ops.convert_to_numpy(warp(np.tile(originals, (_VIEWS, 1, 1, 1)), training=True))
+    copies, turns = np.tile(originals, (_VIEWS, 1, 1, 1)), np.arange(_VIEWS).repeat(len(originals))
+    shown, _ = Augmenter([recipe.amounts])(copies, np.zeros((len(turns), 1)), turns + 1)
+    views = keras.ops.convert_to_numpy(shown)
     tiles = np.concatenate([originals, views.round().astype(np.uint8)])
     framed = np.pad(tiles, [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=255)
     return np.vstack([np.hstack(list(row)) for row in np.split(framed, _VIEWS + 1)])

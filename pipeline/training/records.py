@@ -39,6 +39,7 @@ class Result:
         best_epoch: the epoch whose weights were kept: without early stopping, the last.
         review: of the dev images. Studying the test set's mistakes would unseal it.
         seconds: spent in training and scoring.
+        temperature: what the output layer was divided by, to calibrate it on dev.
     """
 
     classes: tuple[str, ...]
@@ -57,3 +58,4 @@ class Result:
     zero_weight_share: float
     history: list[Epoch]
     review: Review
+    temperature: float = 1.0

@@ -7,6 +7,7 @@ import numpy as np
 from tensorboardX import SummaryWriter
 from tensorboardX.summary import hparams
 
+from fitgap.models.architecture import Weights
 from fitgap.training.records import Epoch
 
 _HISTOGRAM_EVERY = 5
@@ -16,12 +17,12 @@ _HISTOGRAM_VALUES = 20_000
 class TensorBoardLog:
     """Writes `folder/train` and `folder/dev`. Close it when the run is over."""
 
-    def __init__(self, folder: Path, layer_names: Sequence[str]) -> None:
+    def __init__(self, folder: Path, layer_names: Sequence[str] = ()) -> None:
         self._train = SummaryWriter(str(folder.resolve() / "train"), flush_secs=5)
         self._dev = SummaryWriter(str(folder.resolve() / "dev"), flush_secs=5)
         self._layer_names = layer_names
 
-    def add_epoch(self, epoch: Epoch, weights: Sequence[np.ndarray] = ()) -> None:
+    def add_epoch(self, epoch: Epoch, weights: Weights) -> None:
         step = epoch.number
         self._train.add_scalar("accuracy", epoch.train_accuracy, step)
         self._dev.add_scalar("accuracy", epoch.dev_accuracy, step)
@@ -30,7 +31,8 @@ class TensorBoardLog:
         self._dev.add_scalar("gap/accuracy", epoch.train_accuracy - epoch.dev_accuracy, step)
         self._dev.add_scalar("gap/loss", epoch.dev_loss - epoch.train_loss, step)
         self._train.add_scalar("penalty", epoch.penalty, step)
-        for name, kernel in zip(self._layer_names, weights[::2], strict=False):
+        for name in self._layer_names:
+            kernel = weights[f"{name}/kernel"]
             self._train.add_scalar(f"weight_norm/{name}", np.sqrt(np.square(kernel).sum()), step)
             if step == 1 or step % _HISTOGRAM_EVERY == 0:
                 # An odd stride, so that the sample reaches every unit of a power-of-two layer.

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import keras
 import numpy as np
+from keras.optimizers import LossScaleOptimizer
 
-from fitgap.augment import RandomWarp
+from fitgap.augment import Augmenter
 from fitgap.data.feed import Batching, Feed
 from fitgap.data.store import Images
 from fitgap.data.stratify import spread_sample
-from fitgap.models.networks import TunableNetwork, initial_weights
+from fitgap.models.architecture import Weights
+from fitgap.models.averaging import Average
+from fitgap.models.networks import TunableNetwork
 from fitgap.models.optimizers import OPTIMIZERS
 from fitgap.models.strengths import Strengths
 from fitgap.settings import Recipe
@@ -18,11 +20,13 @@ from fitgap.training import plan
 from fitgap.training.callbacks import EarlyStopping, Observer, Scoring
 from fitgap.training.compiled import ImageTable, Learner, Scorer
 from fitgap.training.device import Policy, choose_policy, detect_hardware
+from fitgap.training.features import MIRRORED, Features
 from fitgap.training.metrics import Score, score
 from fitgap.training.records import Epoch
 
 # Scoring costs a third as much as training, so the train curve follows a fixed sample.
-CURVE_SAMPLE = 512
+CURVE_SAMPLE = 256
+_STARTING_SAMPLE = 128
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Run:
         stopped_early: for a run without early stopping, the run that it would have been with it.
     """
 
-    weights: list[np.ndarray]
+    weights: Weights
     strengths: Strengths
     history: list[Epoch]
     best_epoch: int
@@ -44,15 +48,15 @@ class Trainer:
     """Owns the images, the augmentation and the compiled step.
 
     Args:
-        recipes: all that it will run. They share the first one's network, optimiser, batch size
-            and precision, and may differ in everything else.
+        inputs: the images, or for a frozen backbone their features.
+        recipes: all that it will run. They have the same `compiled_as`.
         train_count: the size of the largest training set that it will be given.
         policy: by default, the one for this machine.
     """
 
     def __init__(
         self,
-        images: Images,
+        inputs: Images | Features,
         labels: np.ndarray,
         class_count: int,
         recipes: Sequence[Recipe],
@@ -61,30 +65,38 @@ class Trainer:
     ) -> None:
         first = recipes[0]
         self.labels = labels
-        self.architecture = plan.plan_architecture(first, images.shape, class_count)
+        self._features = features = inputs if isinstance(inputs, Features) else None
+        self._rows = inputs.rows if isinstance(inputs, Features) else inputs
+        shape = features.image_shape if features else self._rows.shape
+        feature_count = features.rows.shape[-1] if features else 0
+        architecture = plan.plan_architecture(first, shape, class_count, feature_count)
         self.batching = Batching.even(train_count, first.batch_size)
-        self.policy = policy or choose_policy(
-            detect_hardware(), bool(self.architecture.filters), first.precision
-        )
-        planned = [plan.plan_strengths(r, self.architecture, train_count) for r in recipes]
-        self.network = TunableNetwork(self.architecture, planned, dtype=self.policy.dtype)
-        self.table = ImageTable(images, self.policy)
-        augments = any(recipe.augment for recipe in recipes)
-        self.warp = RandomWarp(dtype=self.policy.dtype) if augments else None
-        self._scorer: Scorer | None = None
-        self._exact_scorer: Scorer | None = None
+        self.policy = policy or choose_policy(detect_hardware(), first.is_heavy, first.precision)
+        planned = [plan.plan_strengths(r, architecture, train_count) for r in recipes]
+        self.network = TunableNetwork(architecture, planned, dtype=self.policy.dtype)
+        self.architecture = self.network.architecture
+        self.table = ImageTable(self._rows, self.policy)
+        self._scorers: dict[tuple[int, bool], Scorer] = {}
+        self._scored, self._test_flips, self._dev_count = self.network, False, 0
 
-        self._optimizer = OPTIMIZERS[first.optimizer](self.network.kernels, planned)
-        self.learner = Learner(self.table, self.warp, self.network)
+        averages = any(strengths.weight_average for strengths in planned)
+        self.learner = Learner(
+            self.table,
+            Augmenter([plan.plan_augmentation(recipe) for recipe in recipes]),
+            self.network,
+            Average(self._twin(self.policy.dtype)) if averages else None,
+        )
+        self._optimizer = OPTIMIZERS[first.chosen("optimizer")](
+            self.network.kernels, planned, self.network.backbone_weights, self.policy.precision
+        )
+        underflows = self.policy.precision == "float16"
         self.learner.compile(
-            optimizer=self._optimizer,
-            loss=keras.losses.SparseCategoricalCrossentropy(from_logits=True, dtype="float32"),
+            optimizer=LossScaleOptimizer(self._optimizer) if underflows else self._optimizer,
             jit_compile=self.policy.xla,
             steps_per_execution=self.policy.steps_per_call(
                 self.batching, self.table.pixels_per_image
             ),
         )
-        # In float16 Keras wraps the optimiser in a loss scaler, whose state must start afresh too.
         self.learner.optimizer.build(self.learner.trainable_variables)
         self._fresh_state = [variable.numpy() for variable in self.learner.optimizer.variables]
 
@@ -103,16 +115,23 @@ class Trainer:
         weight_seed, order_seed, draw_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
         distinct = np.unique(train)
         strengths = plan.plan_strengths(recipe, self.architecture, len(distinct))
-        self._reset(recipe, strengths, weight_seed, draw_seed)
-
         schedule = plan.plan_schedule(recipe, self.batching.steps)
+        starting = self._rows[spread_sample(distinct, self.labels, _STARTING_SAMPLE)]
+        self.network.start_afresh(recipe.initializer, weight_seed, starting)
+        self._tune(recipe, strengths, schedule, draw_seed)
+        self._dev_count = self._dev_count or len(dev)
+
         sample = spread_sample(distinct, self.labels, curve_images)
-        self._scorer = self._scorer or Scorer(self.table, self.network, self.policy, len(dev))
-        scoring = Scoring(lambda: self.score(sample), lambda: self.score(dev), strengths, observers)
+        scoring = Scoring(lambda: self.score(sample), lambda: self.score(dev), observers)
         stopping = EarlyStopping(schedule, enforce=recipe.early_stop)
-        class_weights = self._class_weights(train, balanced=recipe.class_weights)
         feed = Feed(
-            train, self.labels, class_weights, self.batching, order_seed, self.table.streamed
+            train,
+            self.labels,
+            self._class_weights(train, balanced=recipe.class_weights),
+            self.batching,
+            order_seed,
+            self.table.streamed,
+            self._features.training_rows(recipe) if self._features else [0],
         )
         # Keras reads a few batches ahead to learn their shapes, so the feed outlasts the run.
         epochs = range(schedule.longest + 2)
@@ -133,36 +152,52 @@ class Trainer:
         )
         if recipe.early_stop:
             return stopped
-        return Run(self.network.snapshot(), strengths, history, len(history), stopped)
+        return Run(self.learner.kept.snapshot(), strengths, history, len(history), stopped)
 
     def logits(self, positions: np.ndarray) -> np.ndarray:
-        """The network's present answers, in inference mode."""
-        if self._scorer is None:
+        """The present answers in inference mode, with flips if the last recipe had them."""
+        if not self._dev_count:
             raise RuntimeError("Nothing has been trained yet.")
-        return (self._exact_scorer or self._scorer).outputs_for(positions)
+        plain = self._scorer(mirrored=False).outputs_for(positions)
+        if not self._test_flips:
+            return plain
+        first_row = self._features.first_row(MIRRORED) if self._features else 0
+        mirrored = self._scorer(mirrored=not self._features).outputs_for(first_row + positions)
+        return (plain + mirrored) / 2
 
     def score(self, positions: np.ndarray) -> Score:
         return score(self.logits(positions), self.labels[positions])
 
-    def score_in_float32(self) -> None:
-        """Until the next run, score exactly as the exported model would."""
-        if self._scorer is not None and self.policy.precision != "float32":
-            exact = TunableNetwork(self.architecture, planned=[], dtype="float32")
-            exact.restore(self.network.snapshot())
-            self._exact_scorer = Scorer(self.table, exact, self.policy, self._scorer.width)
+    def score_with(self, weights: Weights, exactly: bool = False) -> None:
+        """Until the next run, score with these weights: if `exactly`, in float32 as an export."""
+        if exactly and self._scored.compute_dtype != "float32":
+            self._scored = self._twin("float32")
+        self._scored.restore(weights)
 
-    def _reset(
-        self, recipe: Recipe, strengths: Strengths, weight_seed: int, draw_seed: int
+    def _scorer(self, mirrored: bool) -> Scorer:
+        key = (id(self._scored), mirrored)
+        if key not in self._scorers:
+            scorer = Scorer(self.table, self._scored, self.policy, self._dev_count, mirrored)
+            self._scorers[key] = scorer
+        return self._scorers[key]
+
+    def _twin(self, dtype: str) -> TunableNetwork:
+        return TunableNetwork(self.architecture, planned=[], dtype=dtype)
+
+    def _tune(
+        self, recipe: Recipe, strengths: Strengths, schedule: plan.Schedule, seed: int
     ) -> None:
-        self.network.restore(initial_weights(self.architecture, recipe.initializer, weight_seed))
+        learner = self.learner
         self.network.tune(strengths)
-        self._exact_scorer = None
-        self.learner.optimizer.set_weights(self._fresh_state)
-        self._optimizer.tune(strengths, recipe.step_size)
-        if self.warp is not None:
-            self.warp.configure(*plan.plan_warp(recipe))
-            self.warp.seed_generator.state.assign([draw_seed % 2**30, 0])
-        self.network.reseed(draw_seed)
+        self.network.reseed(seed)
+        learner.augmenter.tune(plan.plan_augmentation(recipe), seed)
+        learner.smoothing.value.assign(float(strengths.label_smoothing))
+        if learner.average is not None:
+            learner.average.start(self.network, strengths.weight_average)
+        learner.optimizer.set_weights(self._fresh_state)
+        annealed_steps = schedule.anneals * schedule.longest * self.batching.steps
+        self._optimizer.tune(strengths, recipe.chosen("learning_rate"), annealed_steps)
+        self._scored, self._test_flips = learner.kept, recipe.test_flips
 
     def _class_weights(self, train: np.ndarray, balanced: bool) -> np.ndarray:
         counts = np.bincount(self.labels[train], minlength=self.architecture.class_count)

@@ -11,12 +11,15 @@ from support import needs_tensorflow, tinted
 def test_an_epoch_shows_each_image_once_in_equal_batches(count, batch_size, seed):
     batching = Batching.even(count, batch_size)
     feed = Feed(np.arange(count) * 2, np.arange(600) % 3, np.ones(3), batching, seed)
-    positions, labels, weights = feed.plan(0)
+    positions, turns, labels, weights = feed.plan(0)
     assert positions.shape[1] <= batch_size
     assert sorted(positions[weights > 0]) == list(range(0, 2 * count, 2))
     assert np.array_equal(labels, positions % 3)
     assert np.ptp((weights > 0).sum(axis=1)) <= 1
     np.testing.assert_allclose(weights.mean(axis=1), 1, rtol=1e-6)
+    later, later_turns, *_ = feed.plan(1)
+    turn_of = dict(zip(positions.flat, turns.flat, strict=True))
+    assert [turn_of[at] + 1 for at in later.flat] == list(later_turns.flat)
 
 
 @needs_tensorflow
@@ -26,5 +29,5 @@ def test_tf_data_yields_the_same_batches(streams):
     feed = Feed(np.arange(21), labels, np.ones(2), Batching.even(21, 4), 0, [None, images][streams])
     batches = list(feed.dataset(range(2)).as_numpy_iterator())
     np.testing.assert_equal(batches, list(feed.batches(range(2))))
-    assert batches[0][0].dtype == (np.uint8 if streams else np.int32)
-    assert not np.array_equal(batches[0][0], batches[6][0])
+    assert batches[0][0][0].dtype == (np.uint8 if streams else np.int32)
+    assert not np.array_equal(batches[0][0][0], batches[6][0][0])

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import softmax
 
 from fitgap.models.architecture import Architecture
-from fitgap.models.networks import TunableNetwork, initial_weights, stock_model
+from fitgap.models.networks import TunableNetwork, stock_model
 from fitgap.models.strengths import Strengths, size_dropout
 from fitgap.models.tunable import TunableDropout
 
@@ -18,26 +18,31 @@ pytestmark = pytest.mark.both_backends
         Architecture((6, 5), 3, units=(20, 7), activation="tanh"),
         Architecture((13, 18), 2, filters=(4, 6), units=(20,)),
         Architecture((8, 8), 4, filters=(4,), units=(20,), activation="tanh"),
+        Architecture((9, 12), 3, filters=(4, 30), blocks="fast"),
     ],
 )
 def test_the_training_network_is_the_stock_one(architecture):
     random = np.random.default_rng(0)
     layers = len(architecture.layer_names)
-    strengths = Strengths((0.1,) * layers, (0.2,) * layers, (0.3,) * (layers - 1), max_norm=2)
-    weights = [
-        np.array(weight) + random.normal(0, 0.1, weight.shape).astype("float32")
-        for weight in initial_weights(architecture, "he", seed=0)
-    ]
+    strengths = Strengths((0.1,) * layers, (0.2,) * layers, size_dropout(architecture, 0.3), 2)
+    images = random.integers(0, 256, (5, *architecture.image_shape, 3), np.uint8)
     network = TunableNetwork(architecture, [strengths])
+    network.start_afresh("he", 0, images)
+    weights = {
+        name: values
+        + random.normal(0, 0.1, values.shape).astype("float32") * ("whiten" not in name)
+        for name, values in network.snapshot().items()
+    }
     network.restore(weights)
     network.tune(strengths)
     stock = stock_model(architecture, strengths, weights)
-    images = random.integers(0, 256, (5, *architecture.image_shape, 3), np.uint8)
 
     answers = softmax(np.array(network(images.astype("float32"))), axis=1)
     np.testing.assert_allclose(answers, stock(images), atol=1e-5)
-    assert stock.count_params() == architecture.parameter_count
-    penalty = sum(0.1 * np.sum(k**2) + 0.2 * np.abs(k).sum() for k in weights[::2])  # no biases
+    assert sum(np.prod(w.shape) for w in stock.trainable_weights) == architecture.parameter_count
+    penalty = sum(
+        0.1 * np.sum(k**2) + 0.2 * np.abs(k).sum() for k in architecture.kernels(weights).values()
+    )
     assert float(sum(network.losses)) == pytest.approx(penalty, rel=1e-5)
     assert float(sum(stock.losses)) == pytest.approx(penalty, rel=1e-5)
     assert all(type(layer).__module__.startswith("keras.") for layer in stock.layers)

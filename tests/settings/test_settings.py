@@ -13,7 +13,8 @@ from support import ROOT
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"reg": ("l3",)}, "--reg must be one of l2, l1, dropout, max-norm, not 'l3'"),
+        ({"optimizer": "lion"}, "--optimizer must be one of adam, sgd, muon, not 'lion'"),
+        ({"reg": ("l3",)}, "--reg must be one of l2, l1, dropout, max-norm"),
         ({"reg": "l2"}, "--reg must be a tuple"),
         ({"dropout": (1.0,)}, "--dropout must be at least 0 and below 1"),
         ({"zoom": -0.1}, "--zoom must be at least 0"),
@@ -26,6 +27,11 @@ from support import ROOT
         ({"l2": (0.1, 0.2)}, "5 layers, not 2"),
         ({"model": "logistic", "dropout": (0.2,)}, "no hidden layer"),
         ({"initializer": "zeros"}, "only logistic"),
+        ({"backbone": "resnet18"}, "needs --model pretrained"),
+        ({"model": "pretrained", "fine_tune": True, "views": 2}, "without --fine-tune"),
+        ({"model": "pretrained", "augment": ("cutmix",)}, "cutmix needs --fine-tune"),
+        ({"model": "fastnet", "dropout": (0.1, 0.2)}, "one value for fastnet"),
+        ({"augment": ("flip", "alternate-flip")}, "not both"),
         ({"widths": (8,)}, "at least 2"),
     ],
 )

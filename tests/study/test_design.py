@@ -32,6 +32,15 @@ def test_the_default_arms_each_switch_on_one_thing():
     assert "dropout" not in recipes(model="logistic")
 
 
+def test_any_regulariser_can_be_named_as_an_arm():
+    assert recipes(arms=("cutmix", "weight-average", "test-flips")) == {
+        "baseline": bare(),
+        "weight-average": bare(reg=("weight-average",)),
+        "cutmix": bare(augment=("cutmix",)),
+        "test-flips": bare(test_flips=True),
+    }
+
+
 def test_own_arms_sweeps_and_leaving_one_out():
     assert recipes(
         arm=("wide: --widths 8,9 --early-stop",), sweep="max-norm=1, 2", arms=("l2",)

@@ -4,7 +4,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from fitgap.models.architecture import Architecture
-from fitgap.models.networks import TunableNetwork, initial_weights, stock_model
+from fitgap.models.networks import TunableNetwork, stock_model
 from fitgap.models.optimizers import SGD
 from fitgap.models.strengths import Strengths
 from fitgap.study.curvature import measure_curvature, softmax_roots
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.both_backends
 
 def network_for(architecture):
     network = TunableNetwork(architecture, [])
-    network.restore(initial_weights(architecture, "he", seed=0))
+    network.start_afresh("he", 0, images=None)
     return network
 
 
@@ -47,7 +47,7 @@ def test_curvature_matches_a_dense_eigendecomposition_of_a_tiny_network(alphas):
     jacobian = Jacobian(network, images)
     found = measure_curvature(jacobian, softmax_roots(jacobian.logits), alphas, probes=12)
 
-    weights = [weight.astype(float) for weight in network.snapshot()]
+    weights = [weight.astype(float) for weight in network.snapshot().values()]
 
     def logits():  # the network again, in NumPy
         padded = np.pad(images / 127.5 - 1, [(0, 0), (1, 1), (1, 1), (0, 0)])
@@ -102,11 +102,12 @@ def test_on_a_diagonal_quadratic_l1_is_soft_thresholding():
 def test_layers_are_described_as_numpy_finds_them():
     architecture = Architecture((8, 8), 2, units=(20,), activation="tanh")
     weights, (images, _) = network_for(architecture).snapshot(), tinted(30)
-    weights[0][10:] = 0
-    weights[1] += 0.2
+    kernel, bias, *_ = weights.values()
+    kernel[10:] = 0
+    bias += 0.2
     model = stock_model(architecture, Strengths((0, 0), (0, 0), (0.5,)), weights)
     hidden, output = describe_layers(model, architecture, images)
-    sums = (images.reshape(30, -1) / 127.5 - 1) @ weights[0] + weights[1]
+    sums = (images.reshape(30, -1) / 127.5 - 1) @ kernel + bias
     assert hidden.linear_share == pytest.approx(np.mean(np.abs(sums) < 0.5))
     assert (hidden.zeros, output.zeros, output.linear_share) == (182 * 20, 0, None)
-    assert stored_bytes(weights[0]) == (192 * 20 * 4, 200 * 8 + 21 * 4)
+    assert stored_bytes(kernel) == (192 * 20 * 4, 200 * 8 + 21 * 4)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from fitgap.data.splits import make_splits
+from fitgap.jobs.preparation import prepare_workload
 from fitgap.settings import CompareSettings
 from fitgap.study.analysis import analyse
 from fitgap.study.arms import plan_arms
@@ -22,7 +23,7 @@ def study_of(tmp_path, images, labels, **options):
     collection, settings = load(tmp_path / "set.npz"), CompareSettings(**SMALL | options)
     pool = make_splits(collection, settings).unsealed
     design = plan_study(settings, plan_arms(settings), collection, pool)
-    runner = Runner(collection.images, collection.labels, 2, design)
+    runner = Runner(prepare_workload(collection, design))
 
     def findings(reseed=lambda task: task.fold.seed):
         outcomes = {

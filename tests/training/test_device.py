@@ -19,7 +19,7 @@ from fitgap.training.device import Hardware, choose_policy
 )
 def test_the_policy_for_each_machine(backend, is_gpu, has_bfloat16, precision, xla):
     hardware = Hardware(backend, "any", is_gpu, has_bfloat16)
-    policy = choose_policy(hardware, convolutional=True)
+    policy = choose_policy(hardware, heavy=True)
     assert (policy.precision, policy.xla) == (precision, xla)
     assert choose_policy(hardware, True, "float32").dtype == "float32"
 
@@ -27,5 +27,5 @@ def test_the_policy_for_each_machine(backend, is_gpu, has_bfloat16, precision, x
 @given(st.integers(1, 100_000), st.integers(1, 512), st.booleans())
 def test_a_call_never_runs_past_the_end_of_an_epoch(count, batch_size, is_gpu):
     batching = Batching.even(count, batch_size)
-    policy = choose_policy(Hardware("tensorflow", "any", is_gpu, False), convolutional=True)
+    policy = choose_policy(Hardware("tensorflow", "any", is_gpu, False), heavy=True)
     assert batching.steps % policy.steps_per_call(batching, 64 * 64) == 0

@@ -42,7 +42,7 @@ def test_the_courses_logistic_regression_with_and_without_l2():
         on_train = trainer.score(train)
         found = (on_train.accuracy, trainer.score(test).accuracy, on_train.loss)
         assert found == pytest.approx(expected, abs=2e-4)
-    assert np.linalg.norm(run.weights[0]) == pytest.approx(0.634, abs=1e-3)
+    assert np.linalg.norm(run.weights["output/kernel"]) == pytest.approx(0.634, abs=1e-3)
 
 
 @pytest.mark.parametrize(("optimizer", "rate"), [("sgd", 0.9), ("adam", 0.03)])
@@ -68,7 +68,7 @@ def test_it_reaches_scikit_learns_optimum(kind, optimizer, rate):
         tol=1e-9,
         max_iter=100_000,
     ).fit(images.reshape(120, -1) / 255, labels)
-    kernel, bias = run.weights
+    kernel, bias = run.weights.values()
     np.testing.assert_allclose(kernel[:, 0], reference.coef_[0], atol=0.01)
     np.testing.assert_allclose(bias, reference.intercept_, atol=0.01)
     assert np.array_equal(kernel[:, 0] == 0, reference.coef_[0] == 0)
@@ -84,7 +84,8 @@ def test_l2_is_weight_decay_under_sgd_but_not_under_adam():
             replace(base, optimizer=optimizer, weight_decay=20 / 40),
         ]
         penalised, decayed = (
-            np.hstack([w.ravel() for w in r.weights]) for r in train(recipes, images, labels)
+            np.hstack([w.ravel() for w in r.weights.values()])
+            for r in train(recipes, images, labels)
         )
         assert np.allclose(penalised, decayed, atol=1e-6) == equal
 
@@ -93,13 +94,14 @@ def test_weight_decay_spares_biases():
     black, labels = np.zeros((40, 2, 2, 3), np.uint8), (np.arange(40) % 4 == 0).astype(int)
     plain = replace(PLAIN, optimizer="adam", initializer="he", learning_rate=0.1, epochs=10)
     free, decayed = train([plain, replace(plain, weight_decay=2.0)], black, labels)
-    np.testing.assert_allclose(decayed.weights[0], free.weights[0] * 0.8**10, rtol=1e-5)
-    assert decayed.weights[1] == free.weights[1] != 0
+    kernel, bias = free.weights.values()
+    np.testing.assert_allclose(decayed.weights["output/kernel"], kernel * 0.8**10, rtol=1e-5)
+    assert decayed.weights["output/bias"] == bias != 0
 
 
 def test_class_weights_make_the_classes_count_equally():
     black, labels = np.zeros((40, 2, 2, 3), np.uint8), (np.arange(40) % 4 == 0).astype(int)
     plain = replace(PLAIN, learning_rate=2.0, epochs=30)
     unweighted, weighted = train([plain, replace(plain, class_weights=True)], black, labels)
-    assert unweighted.weights[1] == pytest.approx(np.log(1 / 3), abs=1e-4)
-    assert weighted.weights[1] == pytest.approx(0, abs=1e-4)
+    assert unweighted.weights["output/bias"] == pytest.approx(np.log(1 / 3), abs=1e-4)
+    assert weighted.weights["output/bias"] == pytest.approx(0, abs=1e-4)

@@ -20,8 +20,8 @@ IMAGES, LABELS = tinted(70, classes=3, tint=12)
 TRAIN, DEV = np.arange(47), np.arange(47, 70)
 FULL = Recipe(
     widths=(4, 24),
-    reg=("l2", "l1", "dropout", "max-norm"),
-    augment=("flip", "zoom", "shift"),
+    reg=("l2", "l1", "dropout", "max-norm", "label-smoothing", "weight-average"),
+    augment=("flip", "zoom", "shift", "rotate", "jitter", "cutout", "mixup", "cutmix"),
     weight_decay=0.01,
     learning_rate=0.01,
     batch_size=8,
@@ -37,7 +37,7 @@ def make(*recipes, policy=None):
 
 
 def flat(run):
-    return np.hstack([weight.ravel() for weight in run.weights])
+    return np.hstack([weight.ravel() for weight in run.weights.values()])
 
 
 @pytest.fixture(scope="module")
@@ -58,19 +58,15 @@ def test_a_seed_repeats_a_run_and_another_does_not(trainer):
 
 
 def test_each_strength_takes_effect_with_no_new_trace(monkeypatch):
-    fresh, traces = make(FULL), []
+    fresh, traces = make(FULL, replace(BARE, augment=("alternate-flip",))), []
     call = Learner.call
     monkeypatch.setattr(Learner, "call", lambda *a, **k: traces.append(1) or call(*a, **k))
     bare = flat(fresh.run(BARE, TRAIN, DEV, seed=0))
     traces_at_first = len(traces)
     for change in (
-        {"reg": ("l2",)},
-        {"reg": ("l1",)},
-        {"reg": ("dropout",)},
-        {"reg": ("max-norm",)},
-        {"augment": ("flip",)},
-        {"augment": ("zoom",)},
-        {"augment": ("shift",)},
+        *({"reg": (name,)} for name in FULL.reg),
+        *({"augment": (name,)} for name in (*FULL.augment, "alternate-flip")),
+        {"schedule": "linear"},
         {"weight_decay": 0.5},
         {"learning_rate": 0.002},
     ):
@@ -84,7 +80,9 @@ def test_each_strength_takes_effect_with_no_new_trace(monkeypatch):
 
 def test_strengths_act_on_their_own_layers(trainer):
     recipe = replace(BARE, reg=("l1", "max-norm"), l1=(0, 0.01, 0), max_norm=0.5)
-    convolution, dense, output = trainer.run(recipe, TRAIN, DEV, seed=0).weights[::2]
+    convolution, dense, output = trainer.architecture.kernels(
+        trainer.run(recipe, TRAIN, DEV, 0).weights
+    ).values()
     assert (dense == 0).mean() > 0.3
     assert convolution.all() and output.all()
     assert np.linalg.norm(convolution.reshape(-1, 4), axis=0).max() <= 0.5 + 1e-6
@@ -96,7 +94,7 @@ def test_early_stopping_restores_the_epoch_with_the_lowest_data_loss(trainer):
     losses = [epoch.dev_loss for epoch in run.history]
     assert run.best_epoch == np.argmin(losses) + 1 == len(losses) - 30 // 6
     assert trainer.score(DEV).loss == min(losses)
-    assert not any(w.shape == IMAGES.shape for w in run.weights)
+    assert not any(w.shape == IMAGES.shape for w in run.weights.values())
 
 
 def test_a_run_is_not_stopped_before_its_shortest_nor_keeps_its_warm_up(trainer):
@@ -114,7 +112,7 @@ def test_a_run_is_not_stopped_before_its_shortest_nor_keeps_its_warm_up(trainer)
 def test_a_diverging_loss_is_one_clear_error_and_spoils_no_later_run(trainer):
     with pytest.raises(FitgapError, match=r"NaN.*--learning-rate"):
         trainer.run(replace(BARE, learning_rate=1e30), TRAIN, DEV, seed=0)
-    assert np.isfinite(flat(trainer.run(BARE, TRAIN, DEV, seed=0))).all()
+    assert np.isfinite(flat(trainer.run(FULL, TRAIN, DEV, seed=0))).all()
 
 
 def test_streaming_gives_the_resident_answer(trainer):
@@ -126,7 +124,7 @@ def test_streaming_gives_the_resident_answer(trainer):
 
 def test_the_gpu_policy_gives_the_plain_paths_answer(trainer):
     gpu = Hardware(keras.backend.backend(), "imitated", True, True, memory=2**30)
-    compiled = make(FULL, policy=choose_policy(gpu, convolutional=True, precision="float32"))
+    compiled = make(FULL, policy=choose_policy(gpu, heavy=True, precision="float32"))
     assert compiled.learner.jit_compile and compiled.learner.steps_per_execution == 6
     # XLA draws other random numbers than TensorFlow does, so nothing random is on.
     recipe = replace(FULL, reg=("l2", "l1", "max-norm"), augment=())
@@ -142,8 +140,8 @@ def test_low_precision_learns_and_keeps_float32_weights(precision):
     trainer = Trainer(images, labels, 3, [recipe], len(TRAIN))
     run = trainer.run(recipe, TRAIN, DEV, seed=0)
     rough = trainer.score(DEV)
-    trainer.score_in_float32()
-    assert {weight.dtype for weight in run.weights} == {np.dtype("float32")}
+    trainer.score_with(run.weights, exactly=True)
+    assert {weight.dtype for weight in run.weights.values()} == {np.dtype("float32")}
     assert trainer.score(DEV).accuracy > 0.9
     assert 0 < abs(trainer.score(DEV).loss - rough.loss) < 0.02
 

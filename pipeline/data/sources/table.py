@@ -128,9 +128,9 @@ def _find_table(path: Path, text: str, chosen: Mapping[str, str | None]) -> Tabl
                 }
                 return columns, list(_rows(path, reader, header, roles))
     wanted = [chosen.get("path") or "path", chosen.get("label") or "label"]
-    wanted += [chosen.get("split"), chosen.get("group")]
+    wanted += [name for role in ("split", "group") if (name := chosen.get(role))]
     raise FitgapError(
-        f"{path} has no header row with the columns {some(filter(None, wanted))}. "
+        f"{path} has no header row with the columns {some(wanted)}. "
         "Add one, or name its columns with --path-column and --label-column."
     )
 

@@ -1,0 +1,77 @@
+"""All the augmentations in their order, for a training step that serves many recipes."""
+
+from collections.abc import Collection, Mapping
+from itertools import accumulate
+from typing import Any
+
+import keras
+from keras import ops
+
+from fitgap.augment.layers import RandomCutout, RandomJitter, RandomLayer, RandomMix, RandomWarp
+from fitgap.augment.warp import Tensor
+
+# By the names of the layers' arguments, and `alternate_flip`. What is absent is off.
+Amounts = Mapping[str, float]
+
+_ORDER = (RandomWarp, RandomJitter, RandomCutout, RandomMix)
+_COLUMNS = list(accumulate((kind.draw_count for kind in _ORDER), initial=0))
+
+
+class Augmenter(keras.layers.Layer):
+    """Each stage has its own columns of the draws, so none depends on which others exist.
+
+    Args:
+        planned: all the amounts that it will be tuned to. A stage that none uses costs nothing.
+            It starts with all of them on.
+    """
+
+    draw_count = _COLUMNS[-1]
+
+    def __init__(self, planned: Collection[Amounts]) -> None:
+        super().__init__(dtype="float32", autocast=False)
+        used = {name: amount for plan in planned for name, amount in plan.items() if amount}
+        self._alternates = "alternate_flip" in used
+        self.stages = [
+            kind(**_arguments(kind, used), dtype="float32")
+            for kind in _ORDER
+            if used.keys() & kind.limits or (kind is RandomWarp and self._alternates)
+        ]
+        self.alternate = self.add_weight((), "zeros", trainable=False)
+        self.seed_generator = keras.random.SeedGenerator(0)
+        self.tune(used)
+        self.built = True
+
+    def tune(self, amounts: Amounts, seed: int = 0) -> None:
+        for stage in self.stages:
+            stage.configure(**_arguments(type(stage), amounts))
+        self.alternate.assign(float(amounts.get("alternate_flip", 0)))
+        self.seed_generator.state.assign([seed % 2**30, 0])
+
+    def call(
+        self, images: Tensor, targets: Tensor, turns: Tensor, draws: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Args:
+        turns: `[n]`, up by one each time that an image is shown. Odd ones are mirrored.
+        draws: `[n, draw_count]`, uniform in [0, 1). By default, new ones.
+        """
+        if draws is None and self.stages:
+            shape = (ops.shape(images)[0], self.draw_count)
+            draws = keras.random.uniform(shape, dtype="float32", seed=self.seed_generator)
+        for stage in self.stages:
+            first = _COLUMNS[_ORDER.index(type(stage))]
+            own = ops.slice(draws, (0, first), (ops.shape(images)[0], stage.draw_count))
+            if isinstance(stage, RandomMix):
+                images, targets = stage.transform((images, targets), own)
+            elif isinstance(stage, RandomWarp) and self._alternates:
+                mirror = self.alternate * ops.cast(turns % 2, "float32")
+                images = stage.transform(images, own, mirror)
+            else:
+                images = stage.transform(images, own)
+        return images, targets
+
+
+def _arguments(kind: type[RandomLayer], amounts: Amounts) -> dict[str, Any]:
+    return {
+        name: (bool if limit is None else float)(amounts.get(name, 0))
+        for name, limit in kind.limits.items()
+    }

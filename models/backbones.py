@@ -1,0 +1,115 @@
+"""Pretrained backbones through keras-hub, each with its publisher's preprocessing in front."""
+
+import importlib
+import json
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+from keras import layers, ops
+from PIL import Image
+
+from fitgap.models.tunable import Tensor
+
+_FILES = ["*.json", "*.safetensors", "*.weights.h5"]
+
+
+class BackboneError(OSError):
+    """A backbone that cannot be had. The message says what to do."""
+
+
+class Preprocessing(NamedTuple):
+    """Resize to `shape`, then multiply each channel by `scale` and add `offset`."""
+
+    shape: tuple[int, int]
+    scale: Any
+    offset: Any
+
+
+def require(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise BackboneError(
+            f"Pretrained models need {module}. Install it: pip install 'fitgap[pretrained]'"
+        ) from error
+
+
+@cache
+def locate(name: str) -> Path:
+    """The backbone's folder, downloaded first if it is not local."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder.resolve()
+    hub = require("huggingface_hub")
+    with suppress(
+        OSError, ValueError
+    ):  # once it is here, later runs neither wait for the hub nor change with it
+        folder = Path(hub.snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
+        if any(folder.glob("*.safetensors")) or any(folder.glob("*.h5")):
+            return folder
+    try:
+        return Path(hub.snapshot_download(name, allow_patterns=_FILES))
+    except Exception as error:  # the hub and its HTTP client raise many kinds
+        raise BackboneError(
+            f"The backbone {name} is not a folder, and could not be downloaded from the Hugging "
+            "Face hub. Check its name and the connection. To work offline, run "
+            f"`hf download {name} --local-dir FOLDER` elsewhere, and give --backbone FOLDER."
+        ) from error
+
+
+def features(name: str, images: Tensor, dtype: Any) -> Tensor:
+    """Connect `[n, h, w, 3]` pixels in 0 to 255 to a new copy of the backbone: `[n, features]`."""
+    keras_hub, folder = require("keras_hub"), str(locate(name))
+    try:
+        shape, scale, offset = _preprocessing(folder)
+        backbone = keras_hub.models.Backbone.from_preset(
+            folder, image_shape=(*shape, 3), dtype=dtype, name="backbone"
+        )
+    except (ValueError, TypeError, KeyError, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise BackboneError(
+            f"keras-hub cannot load {name} as an image backbone: {cause}"
+        ) from error
+    for layer in backbone._flatten_layers():
+        if isinstance(layer, layers.BatchNormalization):
+            layer.trainable = False  # small batches would ruin its statistics
+    x = _resized(layers.Rescaling(scale, offset, dtype="float32")(images), shape)
+    x = backbone(keras.tree.map_structure(lambda _: x, backbone.input))
+    if len(x.shape) == 4:
+        x = layers.GlobalAveragePooling2D(dtype="float32")(x)
+    else:  # a transformer: its class token, and the mean of its tokens
+        x = ops.cast(x, "float32")
+        x = ops.concatenate([x[:, 0], ops.mean(x, axis=1)], axis=-1)
+    # On one scale, so that the same rate and strengths suit every backbone.
+    return layers.LayerNormalization(center=False, scale=False, dtype="float32", name="features")(x)
+
+
+def _preprocessing(folder: str) -> Preprocessing:
+    # keras-hub reads the preprocessing of timm's models and its own, but not of Transformers'.
+    if (file := Path(folder, "preprocessor_config.json")).exists():
+        config = json.loads(file.read_text())
+        size = config.get("crop_size") or config["size"]
+        side = size if isinstance(size, int) else size["height"]
+        mean, spread = np.array(config["image_mean"]), np.array(config["image_std"])
+        return Preprocessing((side, side), (1 / 255 / spread).tolist(), (-mean / spread).tolist())
+    converter = require("keras_hub").layers.ImageConverter.from_preset(folder)
+    if converter is None:
+        raise ValueError("it does not say how its images are preprocessed")
+    return Preprocessing(tuple(converter.image_size), converter.scale or 1, converter.offset or 0)
+
+
+def _resized(images: Tensor, shape: tuple[int, int]) -> Tensor:
+    """Pillow's bicubic resize, as two matrix products. XLA cannot compile TensorFlow's own."""
+    for axis, equation in ((0, "nhwc,hr->nrwc"), (1, "nhwc,wr->nhrc")):
+        given, wanted = images.shape[axis + 1], shape[axis]
+        if given != wanted:
+            identity = Image.fromarray(np.eye(given, dtype=np.float32))
+            matrix = np.array(identity.resize((wanted, given), Image.Resampling.BICUBIC))
+            sizes = [*images.shape[1 : axis + 1], wanted, *images.shape[axis + 2 :]]
+            layer = layers.EinsumDense(equation, sizes, trainable=False, dtype="float32")
+            images = layer(images)
+            layer.kernel.assign(matrix)
+    return images

@@ -1,0 +1,66 @@
+"""A search in words and tables, and their display in the terminal."""
+
+from collections import Counter
+from dataclasses import replace
+
+from fitgap.report.console import Table, counted, say, show_fields, show_table
+from fitgap.settings import TrainSettings, TuneSettings
+from fitgap.settings.checks import option
+from fitgap.settings.options import as_options
+from fitgap.study.design import Design
+from fitgap.study.selection import Tuning
+
+_SHOWN = 8
+
+
+def candidate_table(tuning: Tuning) -> Table:
+    """The best of those that ran every fold, and the chosen one. Candidates are columns."""
+    complete = [c for c in tuning.candidates if c.state == "complete"]
+    ranked = sorted(complete, key=lambda c: (c != tuning.chosen, c.brier))[:_SHOWN]
+    names = {tuning.best.number: "best", tuning.chosen.number: "chosen"}
+    return Table(
+        ("candidate", *(names.get(c.number, str(c.number)) for c in ranked)),
+        [
+            ("search Brier", *(f"{c.brier:.4f}" for c in ranked)),
+            *((option(n), *(f"{c.values[n]:g}" for c in ranked)) for n in tuning.chosen.values),
+        ],
+    )
+
+
+def describe_search(tuning: Tuning, has_test: bool) -> list[str]:
+    states = Counter(candidate.state for candidate in tuning.candidates)
+    tally = ", ".join(f"{count} {state}" for state, count in states.items())
+    held_out = (
+        "only the test score is held out."
+        if has_test
+        else "with no test set, nothing here is held out. Give --test-fraction 0.15 for that."
+    )
+    return [
+        f"Tried {counted(len(tuning.candidates), 'candidate')} in {tuning.seconds:.0f} s: {tally}. "
+        f"Of the {len(tuning.close)} within one standard error "
+        f"({tuning.best.standard_error:.2g}) of the best, the most regularised was chosen.",
+        f"Train and dev made that choice, so the search's scores and dev's are optimistic: "
+        f"{held_out}",
+    ]
+
+
+def show_search_plan(settings: TuneSettings, design: Design, names: list[str]) -> None:
+    budget = f"{settings.minutes:g} min" + f" or {settings.trials} candidates" * bool(
+        settings.trials
+    )
+    show_fields(
+        [
+            ("Search", f"{settings.folds} folds of {len(design.pool):,} images, up to {budget}"),
+            ("", " ".join(map(option, names))),
+        ]
+    )
+
+
+def show_tuning(tuning: Tuning, final: TrainSettings, has_test: bool) -> None:
+    show_table(candidate_table(tuning))
+    say()
+    for sentence in describe_search(tuning, has_test):
+        say(sentence)
+    say(
+        f"\nTraining it, as by:\n  python scripts/train.py {as_options(replace(final, out=None))}\n"
+    )

@@ -1,0 +1,148 @@
+"""Optuna's search, as a source of tasks: each candidate runs fold by fold until it is pruned."""
+
+import time
+import warnings
+from collections import deque
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, FloatDistribution
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import FrozenTrial, TrialState
+from scipy.stats import sem
+
+from fitgap.errors import FitgapError
+from fitgap.settings import TuneSettings
+from fitgap.study import space
+from fitgap.study.arms import Arm
+from fitgap.study.calibration import brier, calibrated
+from fitgap.study.design import Design, Task
+from fitgap.study.outcomes import Outcome
+from fitgap.study.selection import Candidate, Tuning, select
+
+JOURNAL = "search.log"
+_RANDOM_START = 6
+# Just above 1/4, so that a candidate which loses its first two folds to the best goes no further.
+_PRUNING_P = 0.3
+_MOST_DIVERGED = 10
+_STATES: dict[TrialState, Any] = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned"}
+
+
+class Search:
+    """Carries on from whatever `folder` holds. `design` has one arm: the recipe to vary."""
+
+    def __init__(
+        self, settings: TuneSettings, design: Design, labels: np.ndarray, folder: Path
+    ) -> None:
+        self._settings, self._design, self._labels = settings, design, labels
+        self._recipe = design.arms[0].recipe
+        self._space: dict[str, BaseDistribution] = {
+            name: FloatDistribution(
+                min(d.weakest, d.strongest), max(d.weakest, d.strongest), log=d.log
+            )
+            for name, d in space.search_space(self._recipe).items()
+        }
+        if not self._space:
+            raise FitgapError("There is nothing to tune: the rate and every strength are given.")
+        self._study = _open_study(folder / JOURNAL, settings.seed)
+        if not self._study.trials:
+            self._study.enqueue_trial(space.usual_values(self._recipe))
+        for killed in self._study.get_trials(states=[TrialState.RUNNING]):
+            self._study.tell(killed.number, state=TrialState.FAIL)
+            self._study.enqueue_trial(killed.params)
+        self._began = time.monotonic() - self._study.user_attrs.get("seconds", 0)
+        self._running: dict[str, tuple[optuna.Trial, list[float]]] = {}
+        self._waiting: deque[str] = deque()
+
+    @property
+    def seconds(self) -> float:
+        """Spent so far, before any interruption too."""
+        return time.monotonic() - self._began
+
+    def take(self) -> Task | None:
+        """Out of time, it goes on only until one candidate has run every fold."""
+        states = [candidate.state for candidate in self.candidates()]
+        late = self.seconds > 60 * self._settings.minutes
+        if late and "complete" in states:
+            return None
+        if not self._waiting:
+            begun = len(states) - states.count("unfinished") + len(self._running)
+            hopeless = "complete" not in states and states.count("diverged") >= _MOST_DIVERGED
+            if hopeless or (late and self._running) or begun >= (self._settings.trials or np.inf):
+                return None
+            trial = self._study.ask(self._space)
+            self._running[str(trial.number)] = trial, []
+            self._waiting.append(str(trial.number))
+        trial, scores = self._running[name := self._waiting.popleft()]
+        arm = Arm(name, space.with_values(self._recipe, space.rounded(trial.params)))
+        return Task((arm,), self._design.folds[len(scores)], 1.0)
+
+    def report(self, task: Task, outcomes: list[Outcome] | None) -> None:
+        name, fold = task.arms[0].name, task.fold
+        trial, scores = self._running.pop(name)
+        self._study.set_user_attr("seconds", self.seconds)
+        if outcomes is None:
+            trial.set_user_attr("diverged", True)
+            self._study.tell(trial, state=TrialState.FAIL)
+            return
+        (outcome,) = outcomes
+        answers = calibrated(outcome.scored_logits, outcome.dev_logits, self._labels[fold.dev])
+        scores.append(float(brier(answers, self._labels[fold.scored]).mean()))
+        trial.report(scores[-1], step=len(scores))
+        if len(scores) == len(self._design.folds):
+            self._study.tell(trial, fmean(scores))
+        elif trial.should_prune():
+            self._study.tell(trial, state=TrialState.PRUNED)
+        else:
+            self._running[name] = trial, scores
+            self._waiting.append(name)
+
+    def candidates(self) -> list[Candidate]:
+        trials = self._study.get_trials(deepcopy=False)
+        return [_candidate(trial) for trial in trials if trial.params]
+
+    def conclude(self) -> Tuning:
+        return select(self.candidates(), len(self._design.pool), self.seconds)
+
+
+def _open_study(file: Path, seed: int) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        study = optuna.create_study(
+            storage=JournalStorage(JournalFileBackend(str(file), _FolderIsLocked())),
+            study_name="search",
+            pruner=optuna.pruners.WilcoxonPruner(p_threshold=_PRUNING_P),
+            load_if_exists=True,
+        )
+        # A search that carries on must not draw its first candidates again.
+        own_seed = int(np.random.SeedSequence([seed, len(study.trials)]).generate_state(1)[0])
+        study.sampler = optuna.samplers.TPESampler(
+            n_startup_trials=_RANDOM_START, seed=own_seed, multivariate=True, constant_liar=True
+        )
+    return study
+
+
+class _FolderIsLocked:
+    """In place of Optuna's lock file, which a killed search would leave behind."""
+
+    def acquire(self) -> bool:
+        return True
+
+    def release(self) -> None:
+        pass
+
+
+def _candidate(trial: FrozenTrial) -> Candidate:
+    scores, values = list(trial.intermediate_values.values()), space.rounded(trial.params)
+    return Candidate(
+        number=trial.number,
+        state=_STATES.get(trial.state, "diverged" if trial.user_attrs else "unfinished"),
+        values=values,
+        folds=len(scores),
+        brier=fmean(scores) if scores else None,
+        standard_error=float(sem(scores)) if scores[1:] else None,
+        regularisation=space.regularisation(values),
+    )

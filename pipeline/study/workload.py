@@ -1,0 +1,28 @@
+"""All that a worker needs to carry out any task of a study."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fitgap.data.store import Images
+from fitgap.settings import Recipe
+from fitgap.training.features import Features
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Attributes:
+    recipes: between them, they switch on everything that any task will.
+    train_count: the size of the largest training set.
+    features: for each frozen backbone, by its name.
+    """
+
+    images: Images
+    labels: np.ndarray
+    class_count: int
+    recipes: list[Recipe]
+    train_count: int
+    features: dict[str, Features] = field(default_factory=dict)
+
+    def inputs_for(self, recipe: Recipe) -> Images | Features:
+        return self.features[recipe.backbone_name] if recipe.is_frozen else self.images

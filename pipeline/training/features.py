@@ -1,0 +1,52 @@
+"""A frozen backbone's features for each view of the images. They stand in for the images."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fitgap.settings import Recipe
+
+_VIEWS, _FEW_IMAGES = 3, 1000
+
+
+class View(NamedTuple):
+    """What the augmenter makes of an image on one turn."""
+
+    amounts: tuple[tuple[str, float], ...]
+    turn: int
+
+
+PLAIN = View((), 0)
+MIRRORED = View((("alternate_flip", 1.0),), 1)
+
+
+def training_views(recipe: Recipe, image_count: int) -> list[View]:
+    """The views that an image takes in turn. MixUp is left to the step, which mixes features."""
+    amounts = {name: amount for name, amount in recipe.amounts.items() if name != "mixup"}
+    if amounts.pop("flip", 0):
+        amounts["alternate_flip"] = 1.0  # of so few views, exactly half should be mirrored
+    chosen = tuple(sorted(amounts.items()))
+    if chosen in (PLAIN.amounts, MIRRORED.amounts):
+        return [PLAIN, MIRRORED] if chosen else [PLAIN]
+    count = recipe.views or (_VIEWS if image_count <= _FEW_IMAGES else 1)
+    return [PLAIN, *(View(chosen, turn + 1) for turn in range(count))]
+
+
+@dataclass(frozen=True)
+class Features:
+    """Attributes:
+    rows: float32 `[views * images, 1, 1, features]`, one view after another.
+    trained_count: how many of the images have augmented views.
+    """
+
+    rows: np.ndarray
+    views: list[View]
+    image_shape: tuple[int, ...]
+    trained_count: int
+
+    def first_row(self, view: View) -> int:
+        return self.views.index(view) * (len(self.rows) // len(self.views))
+
+    def training_rows(self, recipe: Recipe) -> list[int]:
+        return [self.first_row(view) for view in training_views(recipe, self.trained_count)]

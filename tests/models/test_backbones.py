@@ -1,0 +1,21 @@
+import keras
+import numpy as np
+import pytest
+from publisher_features import FILE, probe
+
+from fitgap.models import backbones
+from fitgap.settings.models import BACKBONES
+
+pytest.importorskip("keras_hub")
+
+
+@pytest.mark.parametrize("name", BACKBONES.values())
+def test_the_features_are_the_publishers(name):
+    try:
+        backbones.locate(name)
+    except backbones.BackboneError:
+        pytest.skip(f"{name} cannot be downloaded")
+    pixels = keras.Input((96, 96, 3), dtype="uint8")
+    model = keras.Model(pixels, backbones.features(name, pixels, "float32"))
+    ours = np.array(model(np.array(probe())[None]))[0]
+    assert np.corrcoef(ours, np.load(FILE)[name])[0, 1] > 0.995

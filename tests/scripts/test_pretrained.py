@@ -1,0 +1,113 @@
+"""A tiny backbone in a local folder, through every command."""
+
+import json
+import os
+
+import keras
+import numpy as np
+import pytest
+
+from fitgap.models import backbones
+from fitgap.scripts import compare, explain, train
+from fitgap.settings import Recipe
+from fitgap.training.extraction import extract_features
+from fitgap.training.trainer import Trainer
+from support import python, script, tinted
+
+keras_hub = pytest.importorskip("keras_hub")
+
+IMAGES, LABELS = tinted(60, side=12)
+EVERY = np.arange(60)
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    keras.utils.set_random_seed(0)
+    backbone = keras_hub.models.ResNetBackbone([64], [3], [64], [1], [1], "basic_block")
+    backbone.save_to_preset(home / "backbone")
+    converter = keras_hub.layers.ResNetImageConverter(image_size=(16, 16), scale=1 / 64, offset=-2)
+    converter.save_to_preset(home / "backbone")
+    np.savez(home / "set.npz", x=IMAGES, y=LABELS)
+    return home
+
+
+def options(home, more):
+    model = ["--model", "pretrained", "--backbone", str(home / "backbone")]
+    return ["--data", str(home / "set.npz"), *model, *more.split()]
+
+
+def recipe(home, **more):
+    return Recipe(model="pretrained", backbone=str(home / "backbone"), **more)
+
+
+@pytest.mark.parametrize(
+    "mode", ["--augment flip,zoom,mixup", "--fine-tune --reg l2,weight-average"]
+)
+def test_a_run_exports_its_preprocessing_and_is_explained(home, mode, tmp_path):
+    run = tmp_path / "run"
+    train.main(options(home, f"{mode} --test-flips --learning-rate 0.03 --epochs 25 --out {run}"))
+    result = json.loads((run / "result.json").read_text())
+    assert result["dev"]["accuracy"] > 0.9
+    loss = python(
+        "import sys, numpy as np, tensorflow as tf\n"
+        "data, serve = np.load(sys.argv[1]), tf.saved_model.load(sys.argv[2])\n"
+        "answers = serve.signatures['serving_default'](images=data['x'])['probabilities']\n"
+        "print(-np.log(answers.numpy()[np.arange(60), data['y']]).sum())",
+        home / "set.npz",
+        run / "saved_model",
+    )
+    reported = sum(result[split]["loss"] * result[split]["count"] for split in ("train", "dev"))
+    assert float(loss) == pytest.approx(reported, rel=1e-3)
+    explain.main([str(run)])
+    assert json.loads((run / "explain" / "explain.json").read_text())["curvature"]["eigenvalues"]
+
+
+def test_features_are_computed_once_and_do_not_depend_on_the_cache(home, monkeypatch, tmp_path):
+    zoomed = [recipe(home, zoom=0.45, views=2)]
+    extract_features(IMAGES, zoomed, EVERY[5::3], EVERY[5::3])
+    topped_up = extract_features(IMAGES, zoomed, EVERY, EVERY)
+    with monkeypatch.context() as patch:
+        patch.delattr(backbones, "features")
+        assert np.array_equal(extract_features(IMAGES, zoomed, EVERY, EVERY).rows, topped_up.rows)
+    monkeypatch.setenv("FITGAP_CACHE", str(tmp_path))
+    fresh = extract_features(IMAGES, zoomed, EVERY, EVERY)
+    np.testing.assert_allclose(fresh.rows, topped_up.rows, atol=1e-5)
+    assert len(np.unique(fresh.rows, axis=0)) == 3 * 60
+
+
+def test_the_mirrored_view_is_of_the_mirror_images(home):
+    flipped = [recipe(home, augment=("flip",))]
+    ours, mirrors = (
+        extract_features(x, flipped, EVERY, EVERY) for x in (IMAGES, IMAGES[:, :, ::-1])
+    )
+    np.testing.assert_allclose(ours.rows[60:], mirrors.rows[:60], atol=1e-5)
+
+
+def test_l2_holds_a_fine_tuned_backbone_near_its_start_or_pulls_it_to_zero(home):
+    def change(strength, **more):
+        tuned = recipe(home, fine_tune=True, reg=("l2",), l2=(strength,), epochs=20, **more)
+        trainer = Trainer(IMAGES, LABELS, 2, [tuned], 60)
+        start = trainer.network.snapshot()["backbone/0"]
+        end = trainer.run(tuned, EVERY, EVERY, 0).weights["backbone/0"]
+        return np.abs(end - start).mean(), np.mean(np.abs(end) < np.abs(start))
+
+    assert change(100)[0] < change(0)[0] / 5
+    assert change(100, l2_towards="zero")[1] > 0.98
+
+
+def test_a_study_can_set_a_backbone_against_a_network_from_scratch(home, tmp_path):
+    arm = f"frozen: --model pretrained --backbone {home / 'backbone'} --learning-rate 0.03"
+    study = f"--model logistic --epochs 10 --folds 3 --repeats 1 --workers 1 --out {tmp_path}"
+    compare.main(["--data", str(home / "set.npz"), *study.split(), "--arm", arm])
+    _, frozen = json.loads((tmp_path / "study.json").read_text())["arms"]
+    assert frozen["accuracy"] > 0.9
+
+
+def test_offline_or_with_a_wrong_folder_the_error_says_what_to_do(home, tmp_path):
+    offline = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub")}
+    for backbone, advice in (("dinov2-small", "hf download facebook/"), (tmp_path, "cannot load")):
+        arguments = options(home, f"--backbone {backbone} --out {tmp_path / 'run'}")
+        done = script("train", *arguments, env=offline)
+        assert done.returncode == 1 and done.stderr.count("\n") == 1 and advice in done.stderr
+        assert not (tmp_path / "run").exists()
