@@ -12,6 +12,23 @@ Weights = dict[str, np.ndarray]  # by "layer/variable"
 WHITENED_CHANNELS = 24  # each direction of a 2x2 RGB patch, and its negative
 
 
+class ModelError(Exception):
+    """A backbone or a user's network that cannot be used. The message says what to do."""
+
+
+@dataclass(frozen=True)
+class OwnNetwork:
+    """Attributes:
+    path: of its .keras file.
+    kernels: the name and kernel shape of each trainable layer that has one.
+    dropout_before: the Dense layers that may get dropout on their input.
+    """
+
+    path: str
+    kernels: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    dropout_before: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Backbone:
     """Attributes:
@@ -25,7 +42,7 @@ class Backbone:
 
 @dataclass(frozen=True)
 class Architecture:
-    """Some convolution blocks or a backbone, then dense layers, then the output.
+    """Some convolution blocks or a backbone, then dense layers, then the output. Or a user's own.
 
     Attributes:
         image_shape: height and width of the RGB input.
@@ -42,6 +59,7 @@ class Architecture:
     activation: str = "relu"
     blocks: Literal["plain", "fast"] = "plain"
     backbone: Backbone | None = None
+    own: OwnNetwork | None = None
 
     def __post_init__(self) -> None:
         if min(self.image_shape) < (smallest := 2 ** len(self.filters) + self.is_fast):
@@ -71,6 +89,8 @@ class Architecture:
 
     @property
     def kernel_shapes(self) -> list[tuple[int, ...]]:
+        if self.own:
+            return [shape for _, shape in self.own.kernels]
         channels = (WHITENED_CHANNELS if self.is_fast else 3, *self.convolutions)
         if self.backbone:
             inputs = self.backbone.feature_count
@@ -84,6 +104,8 @@ class Architecture:
     @property
     def layer_names(self) -> list[str]:
         """Of the layers that start from scratch and have a kernel."""
+        if self.own:
+            return [name for name, _ in self.own.kernels]
         return [
             *(f"conv_{number + 1}" for number in range(len(self.convolutions))),
             *(f"dense_{number + 1}" for number in range(len(self.units))),

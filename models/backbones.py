@@ -12,13 +12,10 @@ import numpy as np
 from keras import layers, ops
 from PIL import Image
 
+from fitgap.models.architecture import ModelError
 from fitgap.models.tunable import Tensor
 
 _FILES = ["*.json", "*.safetensors", "*.weights.h5"]
-
-
-class BackboneError(OSError):
-    """A backbone that cannot be had. The message says what to do."""
 
 
 class Preprocessing(NamedTuple):
@@ -33,7 +30,7 @@ def require(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise BackboneError(
+        raise ModelError(
             f"Pretrained models need {module}. Install it: pip install 'fitgap[pretrained]'"
         ) from error
 
@@ -53,7 +50,7 @@ def locate(name: str) -> Path:
     try:
         return Path(hub.snapshot_download(name, allow_patterns=_FILES))
     except Exception as error:  # the hub and its HTTP client raise many kinds
-        raise BackboneError(
+        raise ModelError(
             f"The backbone {name} is not a folder, and could not be downloaded from the Hugging "
             "Face hub. Check its name and the connection. To work offline, run "
             f"`hf download {name} --local-dir FOLDER` elsewhere, and give --backbone FOLDER."
@@ -70,9 +67,7 @@ def features(name: str, images: Tensor, dtype: Any) -> Tensor:
         )
     except (ValueError, TypeError, KeyError, OSError) as error:
         cause = str(error).partition("\n")[0]
-        raise BackboneError(
-            f"keras-hub cannot load {name} as an image backbone: {cause}"
-        ) from error
+        raise ModelError(f"keras-hub cannot load {name} as an image backbone: {cause}") from error
     for layer in backbone._flatten_layers():
         if isinstance(layer, layers.BatchNormalization):
             layer.trainable = False  # small batches would ruin its statistics

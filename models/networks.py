@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from fitgap.models import backbones, fastnet, plain
+from fitgap.models import backbones, fastnet, own, plain
 from fitgap.models.architecture import Architecture, Weights
 from fitgap.models.strengths import Strengths
 from fitgap.models.tunable import Dial, Tensor, TunableDropout, TunableL1L2
@@ -42,28 +42,26 @@ class TunableNetwork(layers.Layer):
             str(i): TunableDropout(dtype=self.dtype_policy)
             for i in _ever_on([plan.dropout for plan in planned])
         }
-        options = {
-            name: {"kernel_regularizer": TunableL1L2(self.l1.get(str(i)), self.l2.get(str(i)))}
-            for i, name in enumerate(architecture.layer_names)
-            if str(i) in self.l1 or str(i) in self.l2
-        }
         frozen = architecture.frozen_backbone
         shape = (1, 1, frozen.feature_count) if frozen else (*architecture.image_shape, 3)
         inputs = keras.Input(shape, dtype="float32")
-        parts = Parts(options, self.dropouts, self.dtype_policy, stock=False)
+        parts = Parts({}, self.dropouts, self.dtype_policy, stock=False)
         self.body = keras.Model(inputs, _logits(architecture, inputs, parts))
+        self.state = named_variables(self.body, architecture)
+        self._as_built = self.snapshot()
         if backbone := architecture.backbone:
             found = replace(backbone, feature_count=self.kernels[-1].shape[0])
             self.architecture = replace(architecture, backbone=found)
-        self.state = named_variables(self.body, architecture)
-        self._as_built = self.snapshot()
+        for index, kernel in enumerate(self.kernels):
+            if any(dials := (self.l1.get(str(index)), self.l2.get(str(index)))):
+                kernel.regularizer = TunableL1L2(*dials, also=kernel.regularizer)
         if self.backbone_weights and self.l2:
             self._penalise_backbone(any(plan.towards_pretrained for plan in planned))
         self.built = True
 
     @property
     def kernels(self) -> list[keras.Variable]:
-        return [self.body.get_layer(name).kernel for name in self.architecture.layer_names]
+        return [self.state[f"{name}/kernel"] for name in self.architecture.layer_names]
 
     @property
     def backbone_weights(self) -> list[keras.Variable]:
@@ -74,6 +72,9 @@ class TunableNetwork(layers.Layer):
 
     def start_afresh(self, initializer: str | None, seed: int, images: np.ndarray) -> None:
         """`images` is a sample of the training inputs."""
+        if network := self.architecture.own:
+            self.restore(own.starting_weights(network, self.architecture.image_shape, seed))
+            return
         if self.architecture.backbone:
             initializer = initializer or "zeros"  # a random head would distort the backbone
         weights = plain.random_kernels(self.architecture, initializer, seed)
@@ -98,6 +99,10 @@ class TunableNetwork(layers.Layer):
 
     def reseed(self, seed: int) -> None:
         """No two layers share their masks, and none depends on which others exist."""
+        ours = {id(layer.seed_generator.state) for layer in self.dropouts.values()}
+        states = (v for v in self.body.variables if v.name == "seed_generator_state")
+        for number, state in enumerate(state for state in states if id(state) not in ours):
+            state.assign([int(np.random.default_rng([seed, number, 1]).integers(2**30)), 0])
         for index, layer in self.dropouts.items():
             own_seed = np.random.default_rng([seed, int(index)]).integers(2**30)
             layer.seed_generator.state.assign([int(own_seed), 0])
@@ -123,6 +128,8 @@ class TunableNetwork(layers.Layer):
 
 def named_variables(model: keras.Model, architecture: Architecture) -> dict[str, keras.Variable]:
     """The same names find the same weights in the training network and in the stock model."""
+    if architecture.own:
+        return own.variables(model.get_layer(own.NAME))
     names = (*architecture.layer_names, "whiten")
     found = {
         f"{layer.name}/{variable.name}": variable
@@ -189,13 +196,20 @@ def _ever_on(plans: list[tuple[float, ...]]) -> list[int]:
 
 
 def _logits(architecture: Architecture, inputs: Tensor, parts: Parts) -> Tensor:
+    if architecture.own:
+        logits = own.logits(architecture.own, ops.cast(inputs, "float32"), parts)
+    else:
+        options = parts.for_layer("output") | {"dtype": "float32"}
+        logits = layers.Dense(architecture.logit_count, **options)(
+            _hidden(architecture, inputs, parts)
+        )
+    # The softmax of (0, z) is the sigmoid of z, so two classes need no other special case.
+    return ops.pad(logits, [[0, 0], [1, 0]]) if logits.shape[1] == 1 else logits
+
+
+def _hidden(architecture: Architecture, inputs: Tensor, parts: Parts) -> Tensor:
     if backbone := architecture.backbone:
         whole = parts.stock or backbone.fine_tuned
         x = backbones.features(backbone.name, inputs, parts.dtype) if whole else parts.flat(inputs)
-        x = parts.drop(0, x)
-    else:
-        x = (fastnet if architecture.is_fast else plain).hidden_layers(architecture, inputs, parts)
-    options = parts.for_layer("output") | {"dtype": "float32"}
-    logits = layers.Dense(architecture.logit_count, **options)(x)
-    # The softmax of (0, z) is the sigmoid of z, so two classes need no other special case.
-    return ops.pad(logits, [[0, 0], [1, 0]]) if architecture.logit_count == 1 else logits
+        return parts.drop(0, x)
+    return (fastnet if architecture.is_fast else plain).hidden_layers(architecture, inputs, parts)

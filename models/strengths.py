@@ -46,9 +46,12 @@ def size_dropout(architecture: Architecture, highest_rate: float) -> tuple[float
     """
     if architecture.is_fast or architecture.backbone:
         return (highest_rate,)  # any earlier, it would upset the statistics of a normalisation
-    fed = [math.prod(shape) for shape in architecture.kernel_shapes[1:]]
-    # After a convolution a unit is one filter at one position, so there are always many.
-    units = [math.inf] * len(architecture.filters) + list(architecture.units)
+    shapes = architecture.kernel_shapes[1:]
+    if own := architecture.own:
+        shapes = [dict(own.kernels)[name] for name in own.dropout_before]
+    fed = [math.prod(shape) for shape in shapes]
+    # Before a convolution a unit is one filter at one position, so there are always many.
+    units = [shape[0] if len(shape) == 2 else math.inf for shape in shapes]
     return tuple(
         highest_rate * (size / max(fed)) * (count >= FEW_UNITS and size >= SLIGHT * max(fed))
         for size, count in zip(fed, units, strict=True)

@@ -28,14 +28,17 @@ class TunableL1L2(keras.regularizers.L1L2):
 
     Args:
         anchor: what L2 pulls the kernel towards, if not zero.
+        also: a regulariser that the kernel had already.
     """
 
-    def __init__(self, l1: Dial | None, l2: Dial | None, anchor: Tensor | None = None) -> None:
+    def __init__(
+        self, l1: Dial | None, l2: Dial | None, anchor: Tensor | None = None, also: Any = None
+    ) -> None:
         super().__init__()
-        self.l1_dial, self.l2_dial, self.anchor = l1, l2, anchor
+        self.l1_dial, self.l2_dial, self.anchor, self.also = l1, l2, anchor, also
 
     def __call__(self, kernel: Tensor) -> Tensor:
-        penalty = ops.zeros(())
+        penalty = ops.zeros(()) if self.also is None else self.also(kernel)
         if self.l1_dial is not None:
             penalty += self.l1_dial.value * ops.sum(ops.abs(ops.stop_gradient(kernel)))
         if self.l2_dial is not None:

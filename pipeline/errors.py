@@ -1,6 +1,7 @@
 """The exceptions that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class FitgapError(Exception):
@@ -13,6 +14,15 @@ class DivergedError(FitgapError):
             f"The loss turned NaN or infinite {where}. "
             "Lower --learning-rate, or the strength of the penalty."
         )
+
+
+@contextmanager
+def reported(kind: type[Exception]) -> Iterator[None]:
+    """Pass on as ours an error whose message is already written for users."""
+    try:
+        yield
+    except kind as error:
+        raise FitgapError(str(error)) from error
 
 
 def some(names: Iterable[object], limit: int = 8) -> str:

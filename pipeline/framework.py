@@ -14,8 +14,14 @@ _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_ENABLE_ONEDNN_OPTS": "1",  # off by default on AMD processors, where it is faster too
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # a study's workers share the GPUs with their parent
 }
-_PACKAGES = {"tensorflow": "tensorflow", "tensorflow_datasets": "tensorflow-datasets", "jax": "jax"}
+_PACKAGES = {
+    "tensorflow": "tensorflow",
+    "tensorflow_datasets": "tensorflow-datasets",
+    "jax": "'fitgap[jax]'",
+    "ray": "'fitgap[ray]'",
+}
 
 
 def quiet_import(name: str) -> ModuleType:
@@ -28,9 +34,11 @@ def quiet_import(name: str) -> ModuleType:
                 # Even on JAX, the first one loads TensorFlow if that is installed.
                 keras.KerasTensor((1,))
     except ModuleNotFoundError as error:
-        if (package := _PACKAGES.get(str(error.name).partition(".")[0])) is None:
+        if (missing := str(error.name).partition(".")[0]) not in _PACKAGES:
             raise
-        raise FitgapError(f"This needs {package}. Install it: pip install {package}") from error
+        raise FitgapError(
+            f"This needs {missing}. Install it: pip install {_PACKAGES[missing]}"
+        ) from error
     for logger in ("tensorflow", "absl", "jax"):
         logging.getLogger(logger).setLevel(logging.ERROR)
     return module

@@ -17,7 +17,7 @@ Advance = Callable[..., None]
 
 @contextmanager
 def progress_bar(title: str, total: int | None, done: int = 0) -> Iterator[Advance]:
-    """Yield `advance(steps=1, status="")`, which moves the bar."""
+    """Yield `advance(steps=1, status="", to=None)`, which moves the bar by `steps` or else `to`."""
     console = Console(stderr=True)
     with Progress(
         TextColumn(title, markup=False),
@@ -32,4 +32,6 @@ def progress_bar(title: str, total: int | None, done: int = 0) -> Iterator[Advan
         disable=not (console.is_terminal or console.is_jupyter),
     ) as progress:
         task = progress.add_task("", total=total, completed=done)
-        yield lambda steps=1, status=None: progress.update(task, advance=steps, description=status)
+        yield lambda steps=1, status=None, to=None: progress.update(
+            task, advance=steps, completed=to, description=status
+        )

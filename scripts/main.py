@@ -2,7 +2,7 @@
 
 import argparse
 
-from fitgap.scripts import audit, compare, explain, export, train, tune
+from fitgap.scripts import audit, compare, explain, export, predict, train, tune
 
 COMMANDS = {
     "train": train.main,
@@ -10,6 +10,7 @@ COMMANDS = {
     "tune": tune.main,
     "explain": explain.main,
     "audit": audit.main,
+    "predict": predict.main,
     "export": export.main,
 }
 

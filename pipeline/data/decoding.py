@@ -2,7 +2,9 @@
 
 import hashlib
 import io
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,22 +48,33 @@ def decode(raw: Raw, shape: Shape, deep_range: Sequence[float] | None = None) ->
     """
     try:
         content = _content(raw)
-        image = _open(content)
-        full_width, full_height = image.size
-        # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
-        image.draft(None, (max(*shape, 2 * THUMBNAIL_SIDE),) * 2)
-        stored_size = image.size
-        ImageOps.exif_transpose(image, in_place=True)
-        size = (full_height, full_width) if image.size == stored_size else (full_width, full_height)
-        image = _to_rgb(image, deep_range)
+        image, size = _upright(content, shape, deep_range)
         pixels = _shrink(image, shape, _centre_box(image, shape))
         thumbnail = _shrink(image, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    except UnidentifiedImageError:
-        return "not an image"
-    except Exception as error:  # Pillow's readers raise many kinds on a damaged file
-        return getattr(error, "strerror", None) or str(error) or type(error).__name__
+    except Exception as error:
+        return _reason(error)
     digest = hashlib.sha256(content if isinstance(content, bytes) else content.tobytes())
     return Decoded(pixels, thumbnail, size, digest.hexdigest()[:32])
+
+
+def decode_pixels(
+    raw: Raw, shape: Shape, deep_range: Sequence[float] | None = None
+) -> np.ndarray | str:
+    """Only the pixels of `decode`."""
+    try:
+        image, _ = _upright(raw, shape, deep_range)
+        pixels = _shrink(image, shape, _centre_box(image, shape))
+    except Exception as error:
+        return _reason(error)
+    return np.frombuffer(pixels, np.uint8).reshape(*shape, 3)
+
+
+@contextmanager
+def ignoring_warnings() -> Iterator[None]:
+    """Pillow warns of odd metadata, and of images that are large but allowed."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")
+        yield
 
 
 def stored_shape(raw: Raw) -> Shape | None:
@@ -71,6 +84,27 @@ def stored_shape(raw: Raw) -> Shape | None:
             return image.height, image.width
     except Exception:  # `decode` reports it
         return None
+
+
+def _reason(error: Exception) -> str:
+    """Pillow's readers raise many kinds on a damaged file."""
+    if isinstance(error, UnidentifiedImageError):
+        return "not an image"
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def _upright(
+    raw: Raw, shape: Shape, deep_range: Sequence[float] | None
+) -> tuple[Image.Image, Shape]:
+    """The RGB image, large enough to be cut to `shape`, and its full height and width."""
+    image = _open(raw)
+    full_width, full_height = image.size
+    # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
+    image.draft(None, (max(*shape, 2 * THUMBNAIL_SIDE),) * 2)
+    stored_size = image.size
+    ImageOps.exif_transpose(image, in_place=True)
+    size = (full_height, full_width) if image.size == stored_size else (full_width, full_height)
+    return _to_rgb(image, deep_range), size
 
 
 def _content(raw: Raw) -> bytes | np.ndarray:

@@ -20,10 +20,10 @@ class Batching:
     width: int
 
     @classmethod
-    def even(cls, image_count: int, batch_size: int) -> "Batching":
+    def even(cls, image_count: int, batch_size: int, replicas: int = 1) -> "Batching":
         """Equal batches: no step rests on a few leftover images, and little is padding."""
         steps = math.ceil(image_count / batch_size)
-        return cls(steps, math.ceil(image_count / steps))
+        return cls(steps, math.ceil(image_count / steps / replicas) * replicas)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,8 @@ writer loses nothing, and a run that has the store mapped never sees its rows ch
 import hashlib
 import math
 import os
-import warnings
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,7 +19,15 @@ import numpy as np
 from filelock import FileLock
 
 from fitgap.data.cache import cache_folder
-from fitgap.data.decoding import THUMBNAIL_SIDE, Decoded, Shape, decode, stored_shape
+from fitgap.data.decoding import (
+    THUMBNAIL_SIDE,
+    Decoded,
+    Shape,
+    decode,
+    ignoring_warnings,
+    stored_shape,
+)
+from fitgap.data.parallel import decode_all
 from fitgap.data.source import Raw, Skipped, Source
 from fitgap.files import replacing
 from fitgap.progress import progress_bar
@@ -33,7 +39,6 @@ LARGEST_OWN_SIDE = 128
 
 Decoder = Callable[[Raw], Decoded | str]
 
-_CHUNK = 16
 _SHAPE_SAMPLE = 200
 
 
@@ -82,8 +87,7 @@ class Prepared:
 def prepare(source: Source, settings: DataSettings) -> Prepared:
     """Bring the source's store up to date, decoding only what is new or changed."""
     side, deep_range = settings.size, settings.pixel_range
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="PIL")  # odd metadata, large but allowed images
+    with ignoring_warnings():
         shape = (side, side) if side else _natural_shape(source, settings.usual_side)
         name = hashlib.sha256(
             ascii((STORE_VERSION, source.identity, shape, deep_range)).encode()
@@ -128,10 +132,15 @@ def _update(source: Source, shape: Shape, decoder: Decoder, folder: Path) -> Pre
     missing = [position for position, key in enumerate(keys) if key not in known]
     broken = []
     pixels_path, thumbnails_path = row_shapes
-    with pixels_path.open("ab") as pixels, thumbnails_path.open("ab") as thumbnails:
+    with (
+        pixels_path.open("ab") as pixels,
+        thumbnails_path.open("ab") as thumbnails,
+        progress_bar("Decoding", len(missing)) as advance,
+    ):
         for file, row_shape in zip((pixels, thumbnails), row_shapes.values(), strict=True):
             file.truncate(len(records) * math.prod(row_shape))  # what a killed writer left
-        for position, result in zip(missing, _decode_all(source, missing, decoder), strict=True):
+        for position, result in zip(missing, decode_all(source, missing, decoder), strict=True):
+            advance()
             if isinstance(result, str):
                 broken.append(Skipped(source.entries[position].path, result))
             else:
@@ -171,23 +180,3 @@ def _map(path: Path, count: int, row_shape: tuple[int, ...]) -> np.ndarray:
 
 def _mapped_rows(path: Path, shape: tuple[int, ...], rows: np.ndarray) -> Rows:
     return Rows(_map(path, shape[0], shape[1:]), rows)
-
-
-def _decode_all(source: Source, positions: list[int], decoder: Decoder) -> Iterator[Decoded | str]:
-    """Decode on every core, in order, with only a few chunks in memory at a time."""
-
-    def decode_chunk(raws: Sequence[Raw]) -> list[Decoded | str]:
-        results = [decoder(raw) for raw in raws]
-        advance(len(results))
-        return results
-
-    workers = os.cpu_count() or 1
-    chunk = max(1, min(_CHUNK, len(positions) // (8 * workers)))
-    pending: deque[Future[list[Decoded | str]]] = deque()
-    with progress_bar("Decoding", len(positions)) as advance, ThreadPoolExecutor(workers) as pool:
-        for start in range(0, len(positions), chunk):
-            pending.append(pool.submit(decode_chunk, source.read(positions[start : start + chunk])))
-            if len(pending) > 2 * workers:
-                yield from pending.popleft().result()
-        for future in pending:
-            yield from future.result()

@@ -28,5 +28,5 @@ def audit(settings: AuditSettings) -> Audit:
         if found.duplicates:
             save_contact_sheet(folder / "duplicates.png", found, collection)
     show_audit(found)
-    say(f"\nSaved in {folder}: {', '.join(sorted(file.name for file in folder.iterdir()))}")
+    say(f"\nSaved in {folder}: {', '.join(sorted(file.name for file in folder.glob('[!.]*')))}")
     return found

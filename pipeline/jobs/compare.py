@@ -1,13 +1,13 @@
 """`compare`: which regularisers help, by paired and repeated cross-validation."""
 
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from fitgap.data.collection import Collection
 from fitgap.errors import DivergedError
 from fitgap.files import write_json
 from fitgap.framework import quiet_import
-from fitgap.jobs.folder import resumable_folder
+from fitgap.jobs.folder import claim_folder, dated, unfinished
 from fitgap.jobs.preparation import prepare_data, prepare_workload
 from fitgap.progress import progress_bar
 from fitgap.report.review import save_pictures
@@ -19,13 +19,15 @@ from fitgap.study.arms import plan_arms
 from fitgap.study.design import Design, plan_study
 from fitgap.study.outcomes import OutcomeStore
 from fitgap.study.records import Study
-from fitgap.study.scheduling import default_workers, run_tasks
+from fitgap.study.scheduling import open_pool, run_tasks
 from fitgap.training.records import Machine
 
 
 def compare(settings: CompareSettings) -> Study:
     arms = plan_arms(settings)
-    with resumable_folder(settings, "study", last_file="study.json") as folder:
+    with claim_folder(
+        settings, dated("study"), unfinished(settings, "study", "study.json")
+    ) as folder:
         collection, splits = prepare_data(settings, folder, pool_dev=True)
         design = plan_study(settings, arms, collection, splits.unsealed)
         OutcomeStore(folder).bind(design.fingerprint(collection))
@@ -45,22 +47,23 @@ def compare(settings: CompareSettings) -> Study:
 def _run_what_is_left(
     settings: CompareSettings, design: Design, collection: Collection, folder: Path
 ) -> Machine:
-    device = quiet_import("fitgap.training.device")
-    hardware = device.detect_hardware()
-    policy = device.choose_policy(hardware, settings.is_heavy, settings.precision)
+    machine = quiet_import("fitgap.training.device").policy_for(settings).machine
+    if settings.ray:
+        machine = replace(machine, device=f"Ray at {settings.ray}", precision=settings.precision)
     store, tasks = OutcomeStore(folder), design.tasks()
     left = [t for t in tasks if not all(store.has(arm, t.fold, t.fraction) for arm in t.arms)]
-    show_plan(design, policy.machine, done=len(tasks) - len(left))
-    workers = min(len(left), settings.workers or default_workers(hardware.is_gpu)) or 1
+    show_plan(design, machine, done=len(tasks) - len(left))
+    if not left:
+        return machine
     workload, queue = prepare_workload(collection, design), iter(left)
     with (
         progress_bar("Runs", len(tasks), done=len(tasks) - len(left)) as advance,
-        closing(run_tasks(lambda: next(queue, None), workload, workers)) as finished,
+        open_pool(workload, settings.workers, settings.ray) as pool,
     ):
-        for task, outcomes in finished:
+        for task, outcomes in run_tasks(lambda: next(queue, None), pool):
             if outcomes is None:
                 raise DivergedError(f"in the arm {task.arms[0].name}")
             for arm, outcome in zip(task.arms, outcomes, strict=True):
                 store.save(arm, task.fold, task.fraction, outcome)
             advance(status=task.fold.name)
-    return policy.machine
+    return machine

@@ -8,7 +8,9 @@ import numpy as np
 from fitgap.data.collection import Collection
 from fitgap.data.splits import Splits
 from fitgap.data.stratify import spread_sample
+from fitgap.errors import reported
 from fitgap.jobs.saved_run import SavedRun
+from fitgap.models.architecture import ModelError
 from fitgap.models.networks import TunableNetwork, named_variables, values_of
 from fitgap.progress import progress_bar
 from fitgap.study.curvature import measure_curvature, softmax_roots
@@ -24,6 +26,7 @@ _BACKBONE_IMAGES = 256
 _PATH = np.geomspace(1, 1 / 30, 13)  # as shares of the strength that zeroes everything
 
 
+@reported(ModelError)
 def measure(
     run: SavedRun, other: SavedRun | None, collection: Collection, splits: Splits, limit: int | None
 ) -> tuple[Explanation, dict[str, np.ndarray]]:
@@ -46,7 +49,7 @@ def measure(
         images = collection.images[positions]
         return backbone_features(model, images) if backbone else images
 
-    pixels = _CONVOLUTION_PIXELS if architecture.filters else _DENSE_PIXELS
+    pixels = _CONVOLUTION_PIXELS if architecture.filters or architecture.own else _DENSE_PIXELS
     pixels = _BACKBONE_IMAGES * collection.images[0][..., 0].size if backbone else pixels
     dev = _sample(collection, splits.dev, pixels)
     train = _sample(collection, splits.train, pixels, limit)
@@ -57,7 +60,7 @@ def measure(
 
     path: list[PathPoint] = []
     kernels = {}
-    if len(architecture.layer_names) == 1 and not backbone:
+    if len(architecture.layer_names) == 1 and not (backbone or architecture.own):
         path, along = _path(collection, train, dev, architecture.logit_count, len(splits.train))
         kernels = {
             f"lambda {p.textbook_lambda:.2g}": k for p, k in [*zip(path, along, strict=True)][4::4]

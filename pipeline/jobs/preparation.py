@@ -7,8 +7,10 @@ import numpy as np
 
 from fitgap.data.audit import take_audit
 from fitgap.data.collection import Collection, load_collection
+from fitgap.data.provenance import Provenance, take_provenance
 from fitgap.data.splits import Splits, check_splits, make_splits, write_splits
-from fitgap.files import write_json
+from fitgap.errors import FitgapError
+from fitgap.files import read_json, write_json
 from fitgap.framework import quiet_import
 from fitgap.report.data import show_data, show_findings
 from fitgap.settings import DataSettings, Recipe
@@ -25,9 +27,16 @@ def prepare_data(
     splits = make_splits(collection, settings, pool_dev)
     check_splits(collection, splits)
     audit = take_audit(collection, splits)
-    if not (saved := folder / "audit.json").exists():  # a study that carries on keeps its own
+    provenance, saved = take_provenance(collection, splits), folder / "provenance.json"
+    if not saved.exists():
         write_splits(folder / "splits.csv", collection, splits)
-        write_json(saved, audit)
+        write_json(folder / "audit.json", audit)
+        write_json(saved, provenance)
+    elif differences := read_json(saved, Provenance).differences(provenance):
+        raise FitgapError(
+            f"The images have changed since {folder} was begun ({differences}). "
+            "Choose another --out."
+        )
     show_data(audit)
     show_findings(audit)
     return collection, splits

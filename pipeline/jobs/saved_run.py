@@ -9,9 +9,10 @@ import numpy as np
 from fitgap.data.audit import Audit
 from fitgap.data.collection import Collection, load_collection
 from fitgap.data.splits import Splits, read_splits
-from fitgap.errors import FitgapError
+from fitgap.errors import FitgapError, reported
 from fitgap.files import read_json
 from fitgap.framework import quiet_import
+from fitgap.models.architecture import ModelError
 from fitgap.settings import TrainSettings
 from fitgap.training.records import Result
 
@@ -30,7 +31,13 @@ class SavedRun:
             )
         return cls(folder, read_json(folder / "result.json", Result))
 
+    @property
+    def settings(self) -> TrainSettings:
+        return read_json(self.folder / "settings.json", TrainSettings)
+
+    @reported(ModelError)
     def load_model(self) -> Any:
+        """The Keras model: uint8 images to probabilities."""
         path = self.folder / "model.keras"
         if self.result.architecture.backbone:
             quiet_import("fitgap.models.backbones").require("keras_hub")
@@ -38,10 +45,14 @@ class SavedRun:
             return quiet_import("keras").saving.load_model(path, compile=False)
         except (ValueError, OSError) as error:
             raise FitgapError(f"{path} is damaged.") from error
+        except TypeError as error:
+            raise FitgapError(
+                f"{path} has custom layers. Register them, and use fitgap from Python."
+            ) from error
 
     def load_data(self, moved_to: str | None = None) -> tuple[Collection, Splits]:
         """The very images that it trained on and watched. The test set stays sealed."""
-        settings = read_json(self.folder / "settings.json", TrainSettings)
+        settings = self.settings
         collection = load_collection(replace(settings, data=moved_to or settings.data))
         saved = read_splits(self.folder / "splits.csv")
         roles = np.array([saved.get(path, "") for path in collection.paths])

@@ -11,14 +11,15 @@ from scipy.special import softmax
 
 from fitgap.data.collection import Collection
 from fitgap.data.splits import Splits
+from fitgap.errors import DivergedError
 from fitgap.files import replacing, write_json
 from fitgap.framework import quiet_import
-from fitgap.jobs.folder import save_settings
+from fitgap.jobs.folder import CHECKPOINT
 from fitgap.jobs.preparation import prepare_features
 from fitgap.models.architecture import Weights
 from fitgap.models.networks import stock_model
 from fitgap.progress import progress_bar
-from fitgap.report.console import show_fields
+from fitgap.report.console import say, show_fields
 from fitgap.report.review import save_pictures
 from fitgap.report.run import setup_fields, show_result
 from fitgap.report.run_page import write_run_page
@@ -26,6 +27,8 @@ from fitgap.settings import Recipe, TrainSettings
 from fitgap.settings.options import as_typed
 from fitgap.study.calibration import best_temperature
 from fitgap.training import metrics, plan
+from fitgap.training.checkpoint import Checkpoint
+from fitgap.training.device import policy_for
 from fitgap.training.preview import augmentation_grid
 from fitgap.training.records import Epoch, Result
 from fitgap.training.review import review
@@ -40,14 +43,17 @@ def run(
     collection: Collection,
     splits: Splits,
     folder: Path,
-    tuned: bool = False,
-) -> Result:
-    """A `tuned` run has its probabilities calibrated on dev, and takes over its search's folder."""
+    calibrate: bool,
+) -> None:
+    """Carries on from the folder's checkpoint, if it has one, and removes that last of all."""
     images, classes = collection.images, collection.classes
     used = np.union1d(splits.unsealed, splits.test)
     features = prepare_features(collection, [settings], splits.train, used)
     inputs = features.get(settings.backbone_name, images)
-    trainer = Trainer(inputs, collection.labels, len(classes), [settings], len(splits.train))
+    policy = policy_for(settings, settings.devices)
+    trainer = Trainer(
+        inputs, collection.labels, len(classes), [settings], len(splits.train), policy
+    )
     architecture, machine = trainer.architecture, trainer.policy.machine
     strengths = plan.plan_strengths(settings, architecture, len(splits.train))
     show_fields(setup_fields(settings, architecture, strengths, machine))
@@ -55,13 +61,14 @@ def run(
 
     augmented = augmentation_grid(images, splits.train, settings)
     with closing(TensorBoardLog(folder / "tensorboard", architecture.layer_names)) as log:
-        log.add_picture("augmented", augmented)
         started = time.perf_counter()
-        trained = _fit(trainer, settings, splits, log, epoch_limit)
+        trained = _fit(trainer, settings, splits, log, augmented, folder / CHECKPOINT)
         dev_labels = collection.labels[splits.dev]
-        temperature = best_temperature(trainer.logits(splits.dev), dev_labels) if tuned else 1.0
+        temperature = best_temperature(trainer.logits(splits.dev), dev_labels) if calibrate else 1.0
         weights = {
-            name: values / temperature if name.startswith("output/") else values
+            name: values / temperature
+            if name.startswith(f"{architecture.layer_names[-1]}/")
+            else values
             for name, values in trained.weights.items()
         }
         model = stock_model(architecture, strengths, weights, settings.test_flips)
@@ -93,29 +100,46 @@ def run(
             temperature=temperature,
         )
         log.add_outcome(_hyperparameters(settings), _outcome(result))
-    if tuned:
-        save_settings(folder, settings)
     write_json(folder / "result.json", result)
     show_result(result, settings)
     save_pictures(folder, collection, result.review, augmented)
     write_run_page(folder)
 
-    if keras.backend.backend() == "tensorflow":
+    if keras.backend.backend() == "tensorflow" and not (folder / "saved_model").exists():
         checked, expected = splits.dev[:_CHECK_IMAGES], probabilities[:_CHECK_IMAGES]
         export = quiet_import("fitgap.serving.export")
         export.export_saved_model(model, classes, folder / "saved_model", images[checked], expected)
-    return result
+    (folder / CHECKPOINT).unlink()
 
 
 def _fit(
-    trainer: Trainer, settings: TrainSettings, splits: Splits, log: TensorBoardLog, epoch_limit: int
+    trainer: Trainer,
+    settings: TrainSettings,
+    splits: Splits,
+    log: TensorBoardLog,
+    augmented: np.ndarray,
+    checkpoint_file: Path,
 ) -> Run:
-    with progress_bar("Epochs", epoch_limit) as advance:
+    longest = plan.plan_schedule(settings, trainer.batching.steps).longest
+    if checkpoint_file.exists():
+        say("Carrying on from where this run was interrupted.")
+    with progress_bar("Epochs", longest) as advance:
 
-        def show(epoch: Epoch, _: Weights) -> None:
-            advance(status=f"train {epoch.train_accuracy:.1%}, dev {epoch.dev_accuracy:.1%}")
+        def observe(epoch: Epoch, weights: Weights) -> None:
+            if epoch.number == 1:
+                log.add_picture("augmented", augmented)
+            log.add_epoch(epoch, weights)
+            status = f"train {epoch.train_accuracy:.1%}, dev {epoch.dev_accuracy:.1%}"
+            advance(status=status, to=epoch.number)
 
-        return trainer.run(settings, splits.train, splits.dev, settings.seed, [log.add_epoch, show])
+        checkpoint = Checkpoint(checkpoint_file, log)
+        try:
+            return trainer.run(
+                settings, splits.train, splits.dev, settings.seed, [observe], checkpoint=checkpoint
+            )
+        except DivergedError:
+            checkpoint_file.unlink(missing_ok=True)  # it would only diverge again
+            raise
 
 
 def _hyperparameters(settings: TrainSettings) -> dict[str, object]:

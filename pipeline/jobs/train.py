@@ -1,19 +1,38 @@
 """`train`: one run, from the data to a checked export."""
 
+from pathlib import Path
+
+from fitgap.data.collection import Collection
+from fitgap.data.splits import Splits
 from fitgap.framework import quiet_import
-from fitgap.jobs.folder import claim_folder, dated
+from fitgap.jobs.folder import CHECKPOINT, claim_folder, dated
 from fitgap.jobs.preparation import prepare_data
-from fitgap.report.run import show_files
+from fitgap.jobs.saved_run import SavedRun
+from fitgap.report.console import say
+from fitgap.report.run import show_files, show_result
 from fitgap.settings import TrainSettings
 from fitgap.training.plan import plan_architecture
-from fitgap.training.records import Result
 
 
-def train(settings: TrainSettings) -> Result:
-    with claim_folder(settings, dated(settings.model)) as folder:
-        collection, splits = prepare_data(settings, folder)
-        # Whatever can be wrong with the input is found before the seconds that Keras takes to load.
-        plan_architecture(settings, collection.images.shape, len(collection.classes))
-        result = quiet_import("fitgap.jobs.single_run").run(settings, collection, splits, folder)
+def train(settings: TrainSettings) -> SavedRun:
+    with claim_folder(settings, dated(settings.model_name)) as folder:
+        return finish_run(settings, *prepare_data(settings, folder), folder)
+
+
+def finish_run(
+    settings: TrainSettings,
+    collection: Collection,
+    splits: Splits,
+    folder: Path,
+    calibrate: bool = False,
+) -> SavedRun:
+    """Do whatever is left of the run in `folder`, which may be all of it or nothing."""
+    # Whatever can be wrong with the input is found before the seconds that Keras takes to load.
+    plan_architecture(settings, collection.images.shape, len(collection.classes))
+    if (folder / "result.json").exists() and not (folder / CHECKPOINT).exists():
+        say("This run had finished already.")
+        show_result(SavedRun.open(folder).result, settings)
+    else:
+        quiet_import("fitgap.jobs.single_run").run(settings, collection, splits, folder, calibrate)
     show_files(folder)
-    return result
+    return SavedRun.open(folder)

@@ -43,7 +43,9 @@ def _against_bias(result: Result, recipe: Recipe) -> str:
     ideas = ["more --epochs"] if result.epochs_run == result.epoch_limit else []
     if result.train.balanced_accuracy < result.train.accuracy - 0.1 and not recipe.class_weights:
         ideas.append("--class-weights")
-    if recipe.model != "pretrained":
+    if recipe.network:
+        ideas.append("a larger network")
+    elif recipe.model != "pretrained":
         ideas += ["wider --widths" if recipe.is_heavy else "--model cnn", "--model pretrained"]
     else:
         ideas.append("a larger --backbone" if recipe.fine_tune else "--fine-tune")

@@ -8,9 +8,10 @@ from fitgap.models.strengths import Strengths
 from fitgap.report.console import Table, say, show_fields, show_table
 from fitgap.report.diagnosis import diagnose
 from fitgap.settings import Recipe
-from fitgap.training.metrics import accuracy_interval
+from fitgap.training.metrics import Score, accuracy_interval
 from fitgap.training.records import Machine, Result
 
+SCORE_HEADER = ("", "images", "accuracy", "95% interval", "balanced", "majority", "loss")
 _CLASSES_SHOWN = 12
 
 
@@ -33,7 +34,7 @@ def setup_fields(
     ]
     parts += [*recipe.augment, *["test flips"] * recipe.test_flips]
     parts += ["early stopping"] * recipe.early_stop
-    model = f"{recipe.model}, {architecture.parameter_count:,} parameters"
+    model = f"{recipe.model_name}, {architecture.parameter_count:,} parameters"
     if backbone := architecture.backbone:
         model += f" on top of {backbone.name}, {'fine-tuned' if backbone.fine_tuned else 'frozen'}"
     return [
@@ -43,23 +44,26 @@ def setup_fields(
     ]
 
 
+def score_row(name: str, score: Score) -> tuple[str, ...]:
+    return (
+        name,
+        f"{score.count:,}",
+        f"{score.accuracy:.1%}",
+        "{:.1%} to {:.1%}".format(*accuracy_interval(score)),
+        f"{score.balanced_accuracy:.1%}",
+        f"{score.majority_accuracy:.1%}",
+        f"{score.loss:.3f}",
+    )
+
+
 def score_table(result: Result) -> Table:
     rows = [
-        (
-            name,
-            f"{score.count:,}",
-            f"{score.accuracy:.1%}",
-            "{:.1%} to {:.1%}".format(*accuracy_interval(score)),
-            f"{score.balanced_accuracy:.1%}",
-            f"{score.majority_accuracy:.1%}",
-            f"{score.loss:.3f}",
-        )
+        score_row(name, score)
         for name, score in (("train", result.train), ("dev", result.dev), ("test", result.test))
         if score is not None
     ]
     gap = ("gap", "", f"{result.gap.accuracy:+.1%}", "", "", "", f"{result.gap.loss:+.3f}")
-    header = ("", "images", "accuracy", "95% interval", "balanced", "majority", "loss")
-    return Table(header, [*rows, gap])
+    return Table(SCORE_HEADER, [*rows, gap])
 
 
 def class_table(result: Result) -> Table:

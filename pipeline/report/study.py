@@ -55,7 +55,10 @@ def show_plan(design: Design, machine: Machine, done: int) -> None:
     show_fields(
         [
             ("Study", plan + f", of which {done} are done already" * bool(done)),
-            ("Model", f"{first.model}, up to {counted(first.epochs or 0, 'epoch')} a run"),
+            (
+                "Model",
+                f"{first.model_name}, up to {counted(first.epochs or 0, 'epoch')} a run",
+            ),
             ("Device", str(machine)),
         ]
     )

@@ -1,6 +1,5 @@
 """Writes a SavedModel, and keeps it only if it gives the right answers once reloaded."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from fitgap.errors import FitgapError
+from fitgap.files import replacing
+from fitgap.serving.encoded import decode
 
 TOLERANCE = 1e-3  # in probability; a GPU's float32 convolutions round more than a CPU's
 
@@ -34,14 +35,25 @@ def export_saved_model(
         labels = tf.gather(tf.constant(list(classes)), tf.argmax(answers, axis=1))
         return {"probabilities": answers, "label": labels}
 
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, name="files")], autograph=False)
+    def serve_encoded(files: Any) -> dict[str, Any]:
+        each = tf.TensorSpec(model.input_shape[1:], tf.uint8)
+        with tf.device("CPU"):
+            images = tf.map_fn(
+                lambda file: decode(file, each.shape[:2].as_list()), files, fn_output_signature=each
+            )
+        return serve(images)
+
     module = tf.Module()
     module.weights = [weight.value for weight in model.weights]
     module.classes = tf.Variable(list(classes), trainable=False)
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".export-") as scratch:
-        draft = Path(scratch).resolve() / destination.name
-        tf.saved_model.save(module, str(draft), signatures={"serving_default": serve})
+    signatures = {"serving_default": serve, "encoded": serve_encoded}
+    with replacing(destination.resolve()) as draft:
+        try:
+            tf.saved_model.save(module, str(draft), signatures)
+        except tf.errors.OpError as error:  # such as a full disk
+            raise OSError(error.message) from error
         check_export(draft, classes, images, probabilities)
-        draft.rename(destination)
 
 
 def check_export(
@@ -56,6 +68,9 @@ def check_export(
         raise FitgapError(
             f"The export failed its check: it is {error:.2g} in probability away from the network."
         )
+    files = loaded.signatures["encoded"](files=tf.io.encode_png(images))
+    if not np.allclose(answers, files["probabilities"], rtol=0, atol=TOLERANCE):
+        raise FitgapError("The export failed its check: it answers differently for encoded files.")
     if [label.decode() for label in first["label"].numpy()] != [
         classes[best] for best in answers.argmax(axis=1)
     ]:

@@ -5,6 +5,7 @@ from fitgap.settings.commands import (
     CompareSettings,
     ExplainSettings,
     ExportSettings,
+    PredictSettings,
     TrainSettings,
     TuneSettings,
 )
@@ -17,6 +18,7 @@ __all__ = [
     "DataSettings",
     "ExplainSettings",
     "ExportSettings",
+    "PredictSettings",
     "Recipe",
     "TrainSettings",
     "TuneSettings",

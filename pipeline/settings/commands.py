@@ -25,8 +25,10 @@ class AuditSettings(DataSettings):
 class TrainSettings(Recipe, DataSettings):
     """Train a classifier, measure its gap, and export it."""
 
+    devices: Count = 1
+    """GPUs of this machine that share each batch."""
     out: Path | None = None
-    """The run's own folder. Default: a new one under runs/."""
+    """The run's own folder. Default: a new one under runs/. If it was interrupted, it resumes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +38,9 @@ class CrossValidated(Recipe, DataSettings):
     repeats: Count = 2
     """Times that the cross-validation is repeated, on new folds."""
     workers: Count | None = None
-    """Runs at once. Default: one for each core, up to 8, or one on a GPU."""
+    """Runs at once. Default: one for each core, up to 8, or one for each GPU."""
+    ray: str | None = None
+    """Send the runs to the Ray cluster at this address: HOST:PORT, or auto."""
     out: Path | None = None
     """Folder for the results. After an interruption, the same command carries on."""
 
@@ -89,6 +93,18 @@ class ExplainSettings(Checked):
     """Training images to measure on. Default: all, up to about a minute's work."""
     out: Path | None = None
     """Folder for the results. Default: a new one inside the run's."""
+
+
+@dataclass(frozen=True)
+class PredictSettings:
+    """Classify images with a run's model, and score it on those that have labels."""
+
+    run: Positional[Path]
+    """The run's folder."""
+    images: Positional[tuple[str, ...]]
+    """Image files, folders or archives, or anything that --data takes."""
+    out: Path | None = None
+    """A CSV file for the answers. Without it, the first few are shown."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ class ModelDefaults:
     """Attributes:
     epochs, steps: a run lasts for whichever is more.
     side: what large or mixed images are cut to.
+    l2, l1: the textbook lambda, so that a penalty weakens as the set grows.
     """
 
     learning_rate: float
@@ -17,13 +18,15 @@ class ModelDefaults:
     epochs: int = 30
     steps: int = 600
     side: int = 64
+    l2: float = 5.0
+    l1: float = 0.08
 
 
 MODELS = {
     "logistic": ModelDefaults(1e-4),
     "mlp": ModelDefaults(3e-4, (256, 64)),
     "cnn": ModelDefaults(1e-3, (32, 64, 128, 128)),
-    "fastnet": ModelDefaults(0.1, (32, 32, 64, 128, 256), "muon", "linear", steps=1000),
+    "fastnet": ModelDefaults(0.1, (32, 32, 64, 128, 256), "muon", "linear", l2=0.1, l1=0.0002),
     "pretrained": ModelDefaults(1e-3, epochs=15, steps=300, side=224),
 }
 FINE_TUNING = ModelDefaults(1e-3, schedule="linear", epochs=5, steps=100, side=224)

@@ -1,14 +1,17 @@
 """Settings to command-line options, and back."""
 
+import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from types import NoneType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
+import msgspec
 import tyro
 from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
 
+from fitgap.errors import FitgapError
 from fitgap.settings.checks import option
 
 Settings = TypeVar("Settings")
@@ -22,7 +25,8 @@ def _optional_or_list(field: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[Any]
     optional = NoneType in get_args(field.type)
     annotation = get_args(field.type)[0] if optional else field.type
     is_list = get_origin(annotation) is tuple
-    if not (optional or is_list) or tyro.conf.UseAppendAction in field.markers:
+    several_words = {tyro.conf.UseAppendAction, tyro.conf.Positional} & set(field.markers)
+    if not (optional or is_list) or (is_list and several_words):
         return None
     item = get_args(annotation)[0] if is_list else annotation
     names = get_args(item) if get_origin(item) is Literal else ()
@@ -47,6 +51,26 @@ def parse_options(
 ) -> Settings:
     """Read `arguments`, or else the command line. `context` goes to `tyro.cli`."""
     return tyro.cli(kind, args=arguments, registry=_REGISTRY, **context)
+
+
+def from_python(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
+    """Settings from keywords, where a list may also be one value or "a,b", and a path a string."""
+    given = {name: value for name, value in options.items() if value is not None}
+    try:
+        for field in fields(kind):  # type: ignore[arg-type]
+            value = given.get(field.name)
+            if value is not None and "tuple[" in str(field.type) and not isinstance(value, tuple):
+                is_joined = isinstance(value, str) and field.name != "arm"
+                single = () if value == "none" else value.split(",") if is_joined else [value]
+                given[field.name] = tuple(value if isinstance(value, list) else single)
+        plain = msgspec.to_builtins(given, enc_hook=_builtin)
+        return msgspec.convert(plain, kind, strict=False, dec_hook=lambda build, raw: build(raw))
+    except (msgspec.ValidationError, TypeError) as error:
+        raise FitgapError(f"Bad option: {error}.") from error
+
+
+def _builtin(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
 
 
 def as_typed(value: object) -> str:

@@ -61,14 +61,14 @@ DEFAULT_STRENGTHS = {
     "mixup": 0.3,
     "cutmix": 0.5,
 }
-# A penalty's default lambda, so that it weakens as the set grows, and the cap on its factor.
-DEFAULT_PENALTIES = {"l2": (5.0, 2e-2), "l1": (0.08, 3e-4)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Checked):
     model: Literal["logistic", "mlp", "cnn", "fastnet", "pretrained"] = "cnn"
     """The network."""
+    network: str | None = None
+    """A .keras file of your own instead. Its frozen layers keep their weights."""
     widths: tuple[Count, ...] | None = None
     """mlp: units (256,64). cnn: filters, then a dense layer (32,64,128,128). fastnet: filters."""
     activation: Literal["relu", "tanh"] = "relu"
@@ -89,11 +89,11 @@ class Recipe(Checked):
     l2: tuple[Strength, ...] | None = None
     """Keras's factor on sum(w^2): one for all layers, or one for each."""
     l2_lambda: tuple[Strength, ...] | None = None
-    """L2 as the textbook lambda instead: the factor is lambda / 2m for m images. Default: 5."""
+    """L2 as the textbook lambda: the factor is lambda / 2m for m images. cnn's default: 5."""
     l1: tuple[Strength, ...] | None = None
     """Keras's factor on sum(|w|): one for all layers, or one for each."""
     l1_lambda: tuple[Strength, ...] | None = None
-    """L1 as the textbook lambda instead. Default: 0.08."""
+    """L1 as the textbook lambda instead. cnn's default: 0.08."""
     dropout: tuple[Fraction, ...] | None = None
     """The highest rate, with the rest sized to match, or one per hidden layer. Default: 0.5."""
     max_norm: Positive | None = None
@@ -156,6 +156,10 @@ class Recipe(Checked):
         return FINE_TUNING if self.fine_tune else MODELS[self.model]
 
     @property
+    def model_name(self) -> str:
+        return "network" if self.network else self.model
+
+    @property
     def usual_side(self) -> int:
         return self.defaults.side
 
@@ -174,6 +178,11 @@ class Recipe(Checked):
         return self.model in ("cnn", "fastnet") or self.fine_tune
 
     @property
+    def chosen_precision(self) -> str:
+        """A user's own layers keep their own."""
+        return "float32" if self.network else self.precision
+
+    @property
     def amounts(self) -> dict[str, float]:
         """Each augmentation that is on, and its strength. A flip's is 1."""
         names = (name.replace("-", "_") for name in self.augment)
@@ -183,7 +192,7 @@ class Recipe(Checked):
     @property
     def compiled_as(self) -> tuple[object, ...]:
         """Recipes that agree on this can share one compiled step."""
-        network = self.model, self.chosen("widths"), self.activation
+        network = self.model, self.network, self.chosen("widths"), self.activation
         backbone = self.backbone_name, self.fine_tune, self.l2_towards == "zero"
         return *network, *backbone, self.chosen("optimizer"), self.batch_size, self.precision
 
@@ -220,6 +229,9 @@ class Recipe(Checked):
 
     def _check_model_takes_its_options(self) -> None:
         pretrained = self.model == "pretrained"
+        for name in ("model", "widths", "activation", "initializer", "precision"):
+            if self.network and getattr(self, name) != getattr(Recipe, name):
+                raise FitgapError(f"{option(name)} has no effect: --network brings its own.")
         for name, usable, need in (
             ("backbone", pretrained, "--model pretrained"),
             ("fine_tune", pretrained, "--model pretrained"),
@@ -249,8 +261,8 @@ class Recipe(Checked):
         layer_counts = dict.fromkeys(("l2", "l2_lambda", "l1", "l1_lambda"), hidden + 1)
         for name, layers in {**layer_counts, "dropout": hidden}.items():
             values = getattr(self, name)
-            if values is not None and len(values) != 1 and self.model in ("fastnet", "pretrained"):
-                raise FitgapError(f"{option(name)} takes one value for {self.model}.")
+            if values and values[1:] and (self.network or self.model in ("fastnet", "pretrained")):
+                raise FitgapError(f"{option(name)} takes one value for {self.model_name}.")
             if values is not None and len(values) not in (1, layers):
                 raise FitgapError(
                     f"{option(name)} takes one value, or one for each of this "

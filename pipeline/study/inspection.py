@@ -7,7 +7,7 @@ from scipy.special import entr, softmax
 
 from fitgap.data.collection import Collection
 from fitgap.models.architecture import Architecture
-from fitgap.models.networks import TunableNetwork
+from fitgap.models.networks import TunableNetwork, named_variables, values_of
 from fitgap.study.explanation import LINEAR_RANGE, DropoutCheck, Histogram, Layer
 from fitgap.study.sparsity import stored_bytes
 from fitgap.training.metrics import score
@@ -24,10 +24,10 @@ def describe_layers(
 ) -> list[Layer]:
     """`model` is a stock model."""
     described = []
-    for name in architecture.layer_names:
-        layer = model.get_layer(name)
-        kernel = ops.convert_to_numpy(layer.kernel)
-        sums = None if name == "output" else _preactivations(model, layer, images)
+    weights = values_of(named_variables(model, architecture))
+    for name, kernel in architecture.kernels(weights).items():
+        is_hidden = name != "output" and not architecture.own
+        sums = _preactivations(model, model.get_layer(name), images) if is_hidden else None
         described.append(
             Layer(
                 name,

@@ -1,6 +1,5 @@
 """What one arm did on one fold. Each is saved as it arrives, so a killed study loses little."""
 
-import shutil
 from contextlib import closing
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -47,8 +46,8 @@ class OutcomeStore:
     def save(self, arm: Arm, fold: Fold, fraction: float, outcome: Outcome) -> None:
         file = self._file(arm, fold, fraction)
         curves = self.folder / "tensorboard" / arm.name / file.stem
-        shutil.rmtree(curves, ignore_errors=True)  # a killed attempt's would merge with these
         with closing(TensorBoardLog(curves)) as log:
+            log.rewind({})
             for epoch in outcome.history:
                 log.add_epoch(epoch, weights={})
         file.parent.mkdir(parents=True, exist_ok=True)

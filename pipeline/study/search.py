@@ -109,10 +109,11 @@ class Search:
 
 
 def _open_study(file: Path, seed: int) -> optuna.Study:
+    lock: Any = _FolderIsLocked()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         study = optuna.create_study(
-            storage=JournalStorage(JournalFileBackend(str(file), _FolderIsLocked())),
+            storage=JournalStorage(JournalFileBackend(str(file), lock)),
             study_name="search",
             pruner=optuna.pruners.WilcoxonPruner(p_threshold=_PRUNING_P),
             load_if_exists=True,

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from fitgap.settings import Recipe
-from fitgap.settings.recipe import DEFAULT_PENALTIES, SWITCHES
+from fitgap.settings.recipe import SWITCHES
 
 _RATE_REACH = 5  # times above and below the usual rate
 _PER_LAYER = ("l2_lambda", "l1_lambda", "dropout")
@@ -28,7 +28,7 @@ class Dimension:
 
 
 STRENGTHS = {
-    "l2_lambda": Dimension(0.05, 100, log=True),
+    "l2_lambda": Dimension(0.02, 100, log=True),
     "l1_lambda": Dimension(0.001, 1, log=True),
     "dropout": Dimension(0, 0.8),
     "max_norm": Dimension(4, 0.3, log=True),
@@ -68,7 +68,7 @@ def usual_values(recipe: Recipe) -> dict[str, float]:
         if name == "learning_rate":
             return recipe.chosen(name)
         if name.endswith("_lambda"):
-            return DEFAULT_PENALTIES[name.removesuffix("_lambda")][0]
+            return getattr(recipe.defaults, name.removesuffix("_lambda"))
         return recipe.strength(name)[0] if name in _PER_LAYER else recipe.strength(name)
 
     return {name: usual(name) for name in search_space(recipe)}

@@ -61,17 +61,31 @@ class EarlyStopping(keras.callbacks.EarlyStopping):
             patience=schedule.patience,
             start_from_epoch=schedule.warm_up,
         )
-        self.shortest, self.enforce = schedule.shortest, enforce
+        self.schedule, self.enforce = schedule, enforce
         self.epochs_run, self.decided = 0, False
+        self.best_network: Weights = {}
+        self._earlier: Sequence[float] = ()
+
+    def replay(self, dev_losses: Sequence[float], best_network: Weights) -> None:
+        """Have training begin as if epochs with these losses had been run."""
+        self._earlier, self.best_network = dev_losses, best_network
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        super().on_train_begin(logs)
+        for epoch, loss in enumerate(self._earlier):
+            self._judge(epoch, loss)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if self.decided:
-            return
-        super().on_epoch_end(epoch, logs)
+        self._judge(epoch, logs["dev_loss"])
         if self.best_epoch == epoch:
             self.best_network = self.model.kept.snapshot()
+
+    def _judge(self, epoch: int, dev_loss: float) -> None:
+        if self.decided:
+            return
+        super().on_epoch_end(epoch, {"dev_loss": dev_loss})
         self.epochs_run = epoch + 1
-        self.decided = self.model.stop_training and self.epochs_run >= self.shortest
+        self.decided = self.model.stop_training and self.epochs_run >= self.schedule.shortest
         self.model.stop_training = self.decided and self.enforce
 
     def on_train_end(self, logs: Any = None) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from fitgap.augment import Augmenter
+from fitgap.data.feed import Batching
 from fitgap.data.store import Images
 from fitgap.models.averaging import Average
 from fitgap.models.networks import TunableNetwork
@@ -59,6 +60,12 @@ class Learner(keras.Model):
         """The network that is scored, snapshotted and exported."""
         return self.average.network if self.average and self.average.is_on else self.network
 
+    @property
+    def resumable(self) -> list[keras.Variable]:
+        """All that changes in a run: weights, random state and the optimiser's own."""
+        images = {id(variable) for variable in self.table.variables}
+        return [v for v in (*self.variables, *self.optimizer.variables) if id(v) not in images]
+
     def call(self, batch: tuple[Tensor, ...], training: bool = False) -> Tensor:
         inputs, turns, labels, weights = batch
         classes = self.network.architecture.class_count
@@ -92,7 +99,7 @@ class Scorer(keras.Model):
         super().__init__()
         self.table, self.network, self.mirrored = table, network, mirrored
         widest = max(1, policy.pixels_per_scoring_batch // table.pixels_per_image)
-        self.width = math.ceil(smallest / math.ceil(smallest / widest))
+        self.width = Batching.even(smallest, widest, policy.replicas).width
         self.built = True
         self.compile(jit_compile=policy.xla)
 

@@ -1,6 +1,6 @@
 """The device policy: how to compute on this machine, decided without options."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import cpuinfo
@@ -10,6 +10,7 @@ import numpy as np
 from fitgap.data.feed import Batching
 from fitgap.errors import FitgapError
 from fitgap.framework import silenced
+from fitgap.settings import Recipe
 from fitgap.training.records import Machine
 
 
@@ -17,6 +18,7 @@ from fitgap.training.records import Machine
 class Hardware:
     """Attributes:
     memory: the GPU's bytes. Zero for a CPU.
+    count: how many such devices there are.
     """
 
     backend: str
@@ -24,6 +26,7 @@ class Hardware:
     is_gpu: bool
     has_bfloat16: bool
     memory: int = 0
+    count: int = 1
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Policy:
     resident_bytes: a set up to this size is copied to the device once.
     pixels_per_call: how much training one call into the backend may do.
     pixels_per_scoring_batch: how much is scored at once.
+    replicas: the devices that share each batch.
     """
 
     backend: str
@@ -42,6 +46,7 @@ class Policy:
     resident_bytes: int
     pixels_per_call: int
     pixels_per_scoring_batch: int
+    replicas: int = 1
 
     @property
     def machine(self) -> Machine:
@@ -85,6 +90,21 @@ def choose_policy(hardware: Hardware, heavy: bool, precision: str = "auto") -> P
     )
 
 
+def policy_for(recipe: Recipe, devices: int = 1) -> Policy:
+    """On this machine."""
+    hardware = detect_hardware()
+    policy = choose_policy(hardware, recipe.is_heavy, recipe.chosen_precision)
+    if devices == 1:
+        return policy
+    if devices > hardware.count:
+        raise FitgapError(
+            f"--devices {devices} is too many: there is only {hardware.count} x {policy.device}."
+        )
+    if hardware.backend == "tensorflow":  # neither XLA nor Keras's loop of steps can span devices
+        policy = replace(policy, xla=False, pixels_per_call=0)
+    return replace(policy, device=f"{devices} x {policy.device}", replicas=devices)
+
+
 @cache
 def detect_hardware() -> Hardware:
     backend = keras.backend.backend()
@@ -96,19 +116,23 @@ def detect_hardware() -> Hardware:
         return gpu
     processor = cpuinfo.get_cpu_info()
     has_bfloat16 = not {"avx512_bf16", "amx_bf16"}.isdisjoint(processor.get("flags", ()))
-    return Hardware(backend, processor.get("brand_raw", processor["arch"]), False, has_bfloat16)
+    name, count = (
+        processor.get("brand_raw", processor["arch"]),
+        len(keras.distribution.list_devices("cpu")),
+    )
+    return Hardware(backend, name, False, has_bfloat16, count=count)
 
 
 def _tensorflow_gpu() -> Hardware | None:
     import tensorflow as tf
     from tensorflow.python.client import device_lib
 
-    for gpu in tf.config.get_visible_devices("GPU")[:1]:
+    for gpu in (gpus := tf.config.get_visible_devices("GPU"))[:1]:
         details = tf.config.experimental.get_device_details(gpu)
         memory = next(d for d in device_lib.list_local_devices() if d.device_type == "GPU")
         has_bfloat16 = details.get("compute_capability", (0, 0)) >= (8, 0)
         name = details.get("device_name", gpu.name)
-        return Hardware("tensorflow", name, True, has_bfloat16, memory.memory_limit)
+        return Hardware("tensorflow", name, True, has_bfloat16, memory.memory_limit, len(gpus))
     return None
 
 
@@ -120,4 +144,4 @@ def _jax_gpu() -> Hardware | None:
         return None
     has_bfloat16 = float(device.compute_capability) >= 8
     memory = (device.memory_stats() or {}).get("bytes_limit", 0)
-    return Hardware("jax", device.device_kind, True, has_bfloat16, memory)
+    return Hardware("jax", device.device_kind, True, has_bfloat16, memory, jax.device_count())

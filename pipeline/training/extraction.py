@@ -12,7 +12,9 @@ from keras import ops
 from fitgap.augment import Augmenter
 from fitgap.data.store import Images
 from fitgap.data.vectors import VectorCache
+from fitgap.errors import reported
 from fitgap.models import backbones
+from fitgap.models.architecture import ModelError
 from fitgap.progress import progress_bar
 from fitgap.settings import Recipe
 from fitgap.training.device import choose_policy, detect_hardware
@@ -23,6 +25,7 @@ FEATURES_VERSION = 1
 _CPU_BATCH, _GPU_BATCH = 8, 64
 
 
+@reported(ModelError)
 def extract_features(
     images: Images, recipes: Sequence[Recipe], trained: np.ndarray, scored: np.ndarray
 ) -> Features:

@@ -2,15 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 from fitgap.errors import FitgapError
-from fitgap.models.architecture import Architecture, Backbone
+from fitgap.models.architecture import Architecture, Backbone, OwnNetwork
 from fitgap.models.strengths import Strengths, factor_from_lambda, size_dropout
 from fitgap.settings import Recipe
-from fitgap.settings.recipe import DEFAULT_PENALTIES
 
 FEWEST_PATIENT_EPOCHS = 3
 _FASTNET_LAST_SIDE = 4
+_LARGEST_DEFAULT_FACTORS = {"l2": 2e-2, "l1": 3e-4}
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ def plan_architecture(
 ) -> Architecture:
     """The network for a stack of images of `shape`. `feature_count` is a backbone's, if known."""
     widths, image_shape = recipe.chosen("widths"), (shape[1], shape[2])
+    if recipe.network:
+        if not (file := Path(recipe.network).expanduser()).is_file():
+            raise FitgapError(f"--network {recipe.network} does not exist.")
+        return Architecture(image_shape, class_count, own=OwnNetwork(str(file.resolve())))
     if recipe.model == "pretrained":
         backbone = Backbone(recipe.backbone_name, feature_count, recipe.fine_tune)
         return Architecture(image_shape, class_count, backbone=backbone)
@@ -55,7 +60,7 @@ def plan_strengths(recipe: Recipe, architecture: Architecture, train_count: int)
         if lambdas := getattr(recipe, f"{kind}_lambda"):
             values = tuple(factor_from_lambda(value, train_count) for value in lambdas)
         elif not values:
-            default, cap = DEFAULT_PENALTIES[kind]
+            default, cap = getattr(recipe.defaults, kind), _LARGEST_DEFAULT_FACTORS[kind]
             values = (min(cap, factor_from_lambda(default, train_count)) * (kind in recipe.reg),)
         return values * layers if len(values) == 1 else values
 

@@ -1,11 +1,15 @@
 """A run's TensorBoard logs. Train and dev use the same tags, so their curves are overlaid."""
 
+import os
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from tensorboardX import SummaryWriter
-from tensorboardX.summary import hparams
+from tensorboardX import summary
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event
 
 from fitgap.models.architecture import Weights
 from fitgap.training.records import Epoch
@@ -15,42 +19,78 @@ _HISTOGRAM_VALUES = 20_000
 
 
 class TensorBoardLog:
-    """Writes `folder/train` and `folder/dev`. Close it when the run is over."""
+    """Writes `folder/train` and `folder/dev`, with no thread or buffer that a kill could cut off.
+
+    Close it when the run is over.
+    """
 
     def __init__(self, folder: Path, layer_names: Sequence[str] = ()) -> None:
-        self._train = SummaryWriter(str(folder.resolve() / "train"), flush_secs=5)
-        self._dev = SummaryWriter(str(folder.resolve() / "dev"), flush_secs=5)
-        self._layer_names = layer_names
+        self._folder, self._layer_names = folder.resolve(), layer_names
+        self._writers: dict[str, EventsWriter] = {}
+
+    def mark(self) -> dict[str, int]:
+        """How much has been written, for `rewind`."""
+        return {self._name(file): file.stat().st_size for file in self._files()}
+
+    def rewind(self, mark: Mapping[str, int]) -> None:
+        """Drop what an earlier attempt wrote after `mark`, so that no curve doubles back."""
+        for file in self._files():
+            if size := mark.get(self._name(file)):
+                os.truncate(file, size)
+            else:
+                file.unlink()
 
     def add_epoch(self, epoch: Epoch, weights: Weights) -> None:
         step = epoch.number
-        self._train.add_scalar("accuracy", epoch.train_accuracy, step)
-        self._dev.add_scalar("accuracy", epoch.dev_accuracy, step)
-        self._train.add_scalar("loss", epoch.train_loss, step)
-        self._dev.add_scalar("loss", epoch.dev_loss, step)
-        self._dev.add_scalar("gap/accuracy", epoch.train_accuracy - epoch.dev_accuracy, step)
-        self._dev.add_scalar("gap/loss", epoch.dev_loss - epoch.train_loss, step)
-        self._train.add_scalar("penalty", epoch.penalty, step)
+        train = {
+            "accuracy": epoch.train_accuracy,
+            "loss": epoch.train_loss,
+            "penalty": epoch.penalty,
+        }
+        dev = {
+            "accuracy": epoch.dev_accuracy,
+            "loss": epoch.dev_loss,
+            "gap/accuracy": epoch.train_accuracy - epoch.dev_accuracy,
+            "gap/loss": epoch.dev_loss - epoch.train_loss,
+        }
+        histograms = []
         for name in self._layer_names:
-            kernel = weights[f"{name}/kernel"]
-            self._train.add_scalar(f"weight_norm/{name}", np.sqrt(np.square(kernel).sum()), step)
+            kernel = weights[f"{name}/kernel"].ravel()
+            train[f"weight_norm/{name}"] = np.sqrt(np.einsum("i,i", kernel, kernel))
             if step == 1 or step % _HISTOGRAM_EVERY == 0:
                 # An odd stride, so that the sample reaches every unit of a power-of-two layer.
-                values = kernel.ravel()[:: kernel.size // _HISTOGRAM_VALUES | 1]
-                self._train.add_histogram(f"weights/{name}", values, step, bins=64)
+                values = kernel[:: kernel.size // _HISTOGRAM_VALUES | 1]
+                histograms.append(summary.histogram(f"weights/{name}", values, bins=64))
+        self._write("train", step, *_scalars(train), *histograms)
+        self._write("dev", step, *_scalars(dev))
 
     def add_picture(self, tag: str, pixels: np.ndarray) -> None:
-        self._train.add_image(tag, pixels, 0, dataformats="HWC")
+        self._write("train", 0, summary.image(tag, pixels, dataformats="HWC"))
 
     def add_outcome(self, settings: Mapping[str, object], scores: Mapping[str, float]) -> None:
         """Fill in this run's row of the HParams table."""
         tagged = {f"final/{name}": value for name, value in scores.items()}
-        # `add_hparams` would start a third run, in a folder of its own.
-        for summary in hparams(settings, tagged):
-            self._dev.file_writer.add_summary(summary)
-        for tag, value in tagged.items():
-            self._dev.add_scalar(tag, value, 0)
+        self._write("dev", 0, *summary.hparams(settings, tagged), *_scalars(tagged))
 
     def close(self) -> None:
-        self._train.close()
-        self._dev.close()
+        for writer in self._writers.values():
+            writer.close()
+
+    def _write(self, split: str, step: int, *summaries: Any) -> None:
+        if split not in self._writers:
+            (self._folder / split).mkdir(parents=True, exist_ok=True)
+            suffix = f".{len(self._files()):04}"  # so that no earlier attempt's file is replaced
+            self._writers[split] = EventsWriter(str(self._folder / split / "events"), suffix)
+        for each in summaries:
+            self._writers[split].write_event(Event(wall_time=time.time(), step=step, summary=each))
+        self._writers[split].flush()
+
+    def _files(self) -> list[Path]:
+        return list(self._folder.glob("*/events.out.*"))
+
+    def _name(self, file: Path) -> str:
+        return file.relative_to(self._folder).as_posix()
+
+
+def _scalars(values: Mapping[str, float]) -> list[Any]:
+    return [summary.scalar(tag, value) for tag, value in values.items()]

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from keras.callbacks import Callback
 from keras.optimizers import LossScaleOptimizer
 
 from fitgap.augment import Augmenter
 from fitgap.data.feed import Batching, Feed
 from fitgap.data.store import Images
 from fitgap.data.stratify import spread_sample
-from fitgap.models.architecture import Weights
+from fitgap.errors import reported
+from fitgap.models import own
+from fitgap.models.architecture import Architecture, ModelError, Weights
 from fitgap.models.averaging import Average
 from fitgap.models.networks import TunableNetwork
 from fitgap.models.optimizers import OPTIMIZERS
@@ -18,11 +21,13 @@ from fitgap.models.strengths import Strengths
 from fitgap.settings import Recipe
 from fitgap.training import plan
 from fitgap.training.callbacks import EarlyStopping, Observer, Scoring
+from fitgap.training.checkpoint import Checkpoint
 from fitgap.training.compiled import ImageTable, Learner, Scorer
-from fitgap.training.device import Policy, choose_policy, detect_hardware
+from fitgap.training.device import Policy, policy_for
 from fitgap.training.features import MIRRORED, Features
 from fitgap.training.metrics import Score, score
 from fitgap.training.records import Epoch
+from fitgap.training.replicas import Replicas
 
 # Scoring costs a third as much as training, so the train curve follows a fixed sample.
 CURVE_SAMPLE = 256
@@ -70,15 +75,19 @@ class Trainer:
         shape = features.image_shape if features else self._rows.shape
         feature_count = features.rows.shape[-1] if features else 0
         architecture = plan.plan_architecture(first, shape, class_count, feature_count)
-        self.batching = Batching.even(train_count, first.batch_size)
-        self.policy = policy or choose_policy(detect_hardware(), first.is_heavy, first.precision)
-        planned = [plan.plan_strengths(r, architecture, train_count) for r in recipes]
-        self.network = TunableNetwork(architecture, planned, dtype=self.policy.dtype)
-        self.architecture = self.network.architecture
-        self.table = ImageTable(self._rows, self.policy)
+        self.policy = policy or policy_for(first)
+        self.batching = Batching.even(train_count, first.batch_size, self.policy.replicas)
+        self._replicas = Replicas(self.policy.replicas)
+        with self._replicas.scope(), reported(ModelError):
+            self._compile(own.described(architecture), recipes, train_count)
         self._scorers: dict[tuple[int, bool], Scorer] = {}
         self._scored, self._test_flips, self._dev_count = self.network, False, 0
 
+    def _compile(self, architecture: Architecture, recipes: Sequence[Recipe], count: int) -> None:
+        planned = [plan.plan_strengths(recipe, architecture, count) for recipe in recipes]
+        self.network = TunableNetwork(architecture, planned, dtype=self.policy.dtype)
+        self.architecture = self.network.architecture
+        self.table = ImageTable(self._rows, self.policy)
         averages = any(strengths.weight_average for strengths in planned)
         self.learner = Learner(
             self.table,
@@ -86,7 +95,7 @@ class Trainer:
             self.network,
             Average(self._twin(self.policy.dtype)) if averages else None,
         )
-        self._optimizer = OPTIMIZERS[first.chosen("optimizer")](
+        self._optimizer = OPTIMIZERS[recipes[0].chosen("optimizer")](
             self.network.kernels, planned, self.network.backbone_weights, self.policy.precision
         )
         underflows = self.policy.precision == "float16"
@@ -108,6 +117,7 @@ class Trainer:
         seed: int,
         observers: Sequence[Observer] = (),
         curve_images: int = CURVE_SAMPLE,
+        checkpoint: Checkpoint | None = None,
     ) -> Run:
         """Train from scratch on the images at positions `train`, watching those at `dev`."""
         if len(train) > self.batching.steps * self.batching.width:
@@ -133,16 +143,8 @@ class Trainer:
             self.table.streamed,
             self._features.training_rows(recipe) if self._features else [0],
         )
-        # Keras reads a few batches ahead to learn their shapes, so the feed outlasts the run.
-        epochs = range(schedule.longest + 2)
-        self.learner.fit(
-            feed.dataset(epochs) if self.policy.backend == "tensorflow" else feed.batches(epochs),
-            epochs=schedule.longest,
-            steps_per_epoch=self.batching.steps,
-            callbacks=[scoring, stopping],
-            shuffle=False,
-            verbose=0,
-        )
+        first = checkpoint.resume(self.learner.resumable, scoring, stopping) if checkpoint else 0
+        self._fit(feed, range(first, schedule.longest), [scoring, stopping, checkpoint])
         history = scoring.history
         stopped = Run(
             stopping.best_network,
@@ -173,6 +175,21 @@ class Trainer:
         if exactly and self._scored.compute_dtype != "float32":
             self._scored = self._twin("float32")
         self._scored.restore(weights)
+
+    def _fit(self, feed: Feed, epochs: range, callbacks: list[Callback | None]) -> None:
+        # Keras reads a few batches ahead to learn their shapes, so the feed outlasts the run.
+        fed = range(epochs.start, epochs.stop + 2)
+        self._replicas.vary_seeds(self.learner.variables)
+        with self._replicas.scope():
+            self.learner.fit(
+                feed.dataset(fed) if self.policy.backend == "tensorflow" else feed.batches(fed),
+                initial_epoch=epochs.start,
+                epochs=epochs.stop,
+                steps_per_epoch=self.batching.steps,
+                callbacks=[callback for callback in callbacks if callback],
+                shuffle=False,
+                verbose=0,
+            )
 
     def _scorer(self, mirrored: bool) -> Scorer:
         key = (id(self._scored), mirrored)

@@ -13,7 +13,7 @@ pytest.importorskip("keras_hub")
 def test_the_features_are_the_publishers(name):
     try:
         backbones.locate(name)
-    except backbones.BackboneError:
+    except backbones.ModelError:
         pytest.skip(f"{name} cannot be downloaded")
     pixels = keras.Input((96, 96, 3), dtype="uint8")
     model = keras.Model(pixels, backbones.features(name, pixels, "float32"))

@@ -73,9 +73,9 @@ def test_it_leaves_the_run_of_its_printed_command_but_calibrated(tuned, tmp_path
 
 
 def test_a_finished_search_is_not_run_again(tuned, capsys):
-    with pytest.raises(SystemExit):
-        tune.main(["--out", str(tuned[0])])
-    assert "already exists" in capsys.readouterr().err
+    before = read(tuned[0], "tune.json")
+    tune.main(["--config", str(tuned[0]), "--trials", "99", "--out", str(tuned[0])])
+    assert "finished already" in capsys.readouterr().out and read(tuned[0], "tune.json") == before
 
 
 def test_the_test_labels_choose_nothing(tmp_path):

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fitgap.settings import Recipe
 from fitgap.training.trainer import Trainer
-from support import REAL_DATA, load, needs_real_data, tinted
+from support import REAL_DATA, load, needs_real_data, needs_tensorflow, tinted
 
 pytestmark = pytest.mark.both_backends
 
@@ -31,6 +31,7 @@ def train(recipes, images, labels, dev=None):
 
 
 @needs_real_data
+@needs_tensorflow  # 4,000 epochs take JAX a minute
 def test_the_courses_logistic_regression_with_and_without_l2():
     course = load(REAL_DATA / "catvnoncat")
     train, test = (np.flatnonzero(np.array(course.given_splits) == s) for s in ("train", "test"))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from fitgap.data.decoding import IMAGE_SUFFIXES
@@ -28,9 +28,7 @@ def has_image_folders(files: Iterable[File]) -> bool:
 
 def label_files(origin: Path, files: list[File]) -> Source:
     """Turn the files of a folder or archive into a source."""
-    images = _image_files(files)
-    if not images:
-        raise FitgapError(f"{origin} holds no images.")
+    images = image_files(origin, files)
     splits = _by_split(_unwrap({position: file.parts for position, file in enumerate(images)}))
     training = {name for name in splits if not name or split_role(name) == "train"}
     labels = {p: label for name in training for p, label in _labels(splits[name]).items()}
@@ -53,37 +51,43 @@ def label_files(origin: Path, files: list[File]) -> Source:
             found[position] = Entry("/".join(file.parts), labelled[position], file.stamp, name)
         for position in tree.keys() - labelled.keys():
             skipped.append(Skipped("/".join(images[position].parts), "it is in no class"))
-    readers = [images[position].read for position in sorted(found)]
+    entries = [found[position] for position in sorted(found)]
+    read = reader([images[position] for position in sorted(found)])
+    return Source(str(origin.resolve()), entries, read, skipped=skipped, notes=notes)
 
+
+def reader(files: list[File]) -> Callable[[Sequence[int]], list[Raw]]:
     def read(positions: Sequence[int]) -> list[Raw]:
         raws: list[Raw] = []
         for position in positions:
             try:
-                raws.append(readers[position]())
+                raws.append(files[position].read())
             except Exception as error:  # a bad checksum, a password, an unknown compression
                 raws.append(error)
         return raws
 
-    entries = [found[position] for position in sorted(found)]
-    return Source(str(origin.resolve()), entries, read, skipped=skipped, notes=notes)
+    return read
 
 
 def _suffix(file: File) -> str:
     return os.path.splitext(file.parts[-1])[1].lower()  # noqa: PTH122 (ten times quicker)
 
 
-def _image_files(files: list[File]) -> list[File]:
+def image_files(origin: Path, files: list[File]) -> list[File]:
     """Files named as images, and their neighbours that may be images under another name."""
     names = Counter(file.parts[:-1] for file in files if file.parts[-1] in _RESULT_FILES)
     for results in (folder for folder in names if folder and names[folder] == len(_RESULT_FILES)):
         files = [file for file in files if file.parts[: len(results)] != results]
     folders = {file.parts[:-1] for file in files if _suffix(file) in IMAGE_SUFFIXES}
     by_path = {file.parts: file for file in files}  # a name stored twice: the last one counts
-    return [
+    images = [
         file
         for file in by_path.values()
         if _suffix(file) not in _SIDECARS and (file.parts[:-1] in folders or not folders)
     ]
+    if not images:
+        raise FitgapError(f"{origin} holds no images.")
+    return images
 
 
 def _folders(tree: Tree) -> Counter[str]:

@@ -1,0 +1,28 @@
+"""Predictions in the terminal."""
+
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+from fitgap.errors import some
+from fitgap.report.console import Table, counted, say, show_table
+from fitgap.report.run import SCORE_HEADER, score_row
+from fitgap.serving.answers import COLUMNS, Answers
+
+_SHOWN = 20
+
+
+def show_answers(answers: Answers, saved_in: Path | None) -> None:
+    for file in answers.skipped:
+        say(f"Skipped {file.path}: {file.reason}", style="yellow")
+    if saved_in is None:
+        first = islice(answers.rows(), _SHOWN)
+        show_table(Table(COLUMNS, [(str(row[0]), str(row[1]), f"{row[2]:.1%}") for row in first]))
+    if answers.scores:
+        show_table(Table(SCORE_HEADER, [score_row(*named) for named in answers.scores.items()]))
+    tally = some(f"{count:,} {name}" for name, count in Counter(answers.labels).most_common())
+    say(f"\n{counted(len(answers.paths), 'image')}: {tally}.")
+    if saved_in:
+        say(f"Saved in {saved_in}")
+    elif len(answers.paths) > _SHOWN:
+        say(f"The first {_SHOWN} are shown. For all of them, give --out FILE.csv.")

@@ -1,0 +1,23 @@
+"""Runs a saved model over a stream of images. Importing this loads Keras."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import keras
+import numpy as np
+
+from fitgap.training.device import choose_policy, detect_hardware
+
+_FEWEST = 8
+
+
+def probabilities_for(model: keras.Model, images: Iterable[np.ndarray], most: int) -> np.ndarray:
+    """`[n, classes]` for at most `most` images, in batches of one shape."""
+    policy, (_, height, width, _) = choose_policy(detect_hardware(), heavy=True), model.input_shape
+    size = min(most, max(_FEWEST, policy.pixels_per_scoring_batch // (height * width)))
+    model.compile(jit_compile=policy.xla)
+    stream, answers = iter(images), [np.empty((0, model.output_shape[1]), np.float32)]
+    while batch := list(islice(stream, size)):
+        padded = np.stack(batch + batch[:1] * (size - len(batch)))
+        answers.append(model.predict_on_batch(padded)[: len(batch)])
+    return np.concatenate(answers)

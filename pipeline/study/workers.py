@@ -1,0 +1,93 @@
+"""Workers on this machine: one for each GPU, or one single-threaded one for each core."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from itertools import cycle, islice
+from typing import Any, NamedTuple
+
+import loky
+
+from fitgap.errors import FitgapError
+from fitgap.framework import quiet_import
+from fitgap.study.design import Task
+from fitgap.study.outcomes import Outcome
+from fitgap.study.workload import Workload
+
+MOST_WORKERS = 8  # on a CPU. Each holds its own copy of the framework, about a gigabyte
+# One thread a run does more than all the threads on one run.
+ONE_THREAD = dict.fromkeys(
+    ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
+    "1",
+)
+
+_runner: Any = None  # a worker's own
+
+
+class Pool(NamedTuple):
+    size: int
+    submit: Callable[[Task], Future[list[Outcome] | None]]
+
+
+@contextmanager
+def local_pool(workload: Workload, size: int | None) -> Iterator[Pool]:
+    hardware = quiet_import("fitgap.training.device").detect_hardware()
+    gpus = visible_gpus(hardware.count) if hardware.is_gpu else []
+    size = size or len(gpus) or min(MOST_WORKERS, loky.cpu_count())
+    if size == 1:
+        runner = make_runner(workload)
+        yield Pool(1, lambda task: _finished(runner.run(task)))
+        return
+    devices = loky.backend.get_context().SimpleQueue()
+    for device in islice(cycle(gpus or [None]), size):
+        devices.put(device)
+    processes = loky.ProcessPoolExecutor(
+        size, initializer=_start_worker, initargs=(os.getpid(), workload, devices), env=ONE_THREAD
+    )
+    try:
+        yield Pool(size, lambda task: processes.submit(_run_in_worker, task))
+    except loky.BrokenProcessPool as error:
+        raise FitgapError(
+            "A worker died, perhaps for lack of memory. "
+            "Run the command again with fewer --workers to carry on."
+        ) from error
+    finally:
+        processes.shutdown(kill_workers=True)
+
+
+def visible_gpus(count: int) -> list[str]:
+    """As CUDA_VISIBLE_DEVICES would name them."""
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (chosen.split(",") if chosen else [str(number) for number in range(count)])[:count]
+
+
+def make_runner(workload: Workload) -> Any:
+    return quiet_import("fitgap.study.runner").Runner(workload)
+
+
+def _finished(outcomes: list[Outcome] | None) -> Future[list[Outcome] | None]:
+    future: Future[list[Outcome] | None] = Future()
+    future.set_result(outcomes)
+    return future
+
+
+def _start_worker(parent: int, workload: Workload, devices: Any) -> None:
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    global _runner
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C, once
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    if (device := devices.get()) is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = device
+    _runner = make_runner(workload)
+
+
+def _run_in_worker(task: Task) -> list[Outcome] | None:
+    return _runner.run(task)

@@ -1,0 +1,36 @@
+"""Data-parallel training: each of several devices takes its share of every batch."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+import keras
+
+
+class Replicas:
+    def __init__(self, count: int) -> None:
+        self._strategy = _strategy(count) if count > 1 else None
+
+    def scope(self) -> AbstractContextManager[Any]:
+        """Variables are made, and `fit` is called, inside this."""
+        return self._strategy.scope() if self._strategy else nullcontext()
+
+    def vary_seeds(self, variables: Iterable[keras.Variable]) -> None:
+        """TensorFlow's replicas would all draw alike. JAX draws once, for the whole batch."""
+        if self._strategy and keras.backend.backend() == "tensorflow":
+            for state in (each for each in variables if each.name == "seed_generator_state"):
+                for number, own in enumerate(
+                    self._strategy.experimental_local_results(state.value)
+                ):
+                    own.assign_add([number, 0])
+
+
+@cache  # two strategies in one process would mix up their collective operations
+def _strategy(count: int) -> Any:
+    if keras.backend.backend() == "jax":
+        return keras.distribution.DataParallel(devices=keras.distribution.list_devices()[:count])
+    import tensorflow as tf
+
+    found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return tf.distribute.MirroredStrategy(found[:count])

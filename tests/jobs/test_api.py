@@ -1,0 +1,76 @@
+import keras
+import numpy as np
+import pytest
+from keras import layers
+
+import fitgap
+from fitgap.settings import CompareSettings
+from fitgap.settings.options import from_python
+from support import tinted
+
+pytestmark = pytest.mark.both_backends
+
+IMAGES, NUMBERS = tinted(90, classes=3, tint=90)
+LABELS = np.array(["red", "green", "blue"], object)[NUMBERS]
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def own_network(outputs=3):
+    keras.utils.set_random_seed(0)
+    frozen = keras.Sequential([keras.Input((8, 8, 3)), layers.Conv2D(6, 3)], name="base")
+    frozen.trainable = False
+    return keras.Sequential(
+        [
+            keras.Input((8, 8, 3)),
+            layers.Rescaling(1 / 128, -1),
+            frozen,
+            layers.Flatten(),
+            layers.Dropout(0.1),
+            layers.Dense(32, "relu", kernel_regularizer=keras.regularizers.L2(1e-3), name="hidden"),
+            layers.Dense(outputs, "softmax", name="last"),
+        ]
+    )
+
+
+def test_options_are_read_as_people_write_them():
+    options = {"reg": "l2,l1", "l2": np.float32(0.5), "augment": "none", "widths": [4, 8]}
+    assert from_python(CompareSettings, options | {"arm": "a: --reg l2,l1"}) == CompareSettings(
+        reg=("l2", "l1"), l2=(0.5,), augment=(), widths=(4, 8), arm=("a: --reg l2,l1",)
+    )
+    for bad, message in (({"epoch": 1}, "no option epoch"), ({"reg": "l3"}, "l3")):
+        with pytest.raises(fitgap.FitgapError, match=message):
+            fitgap.train(**bad)
+
+
+def test_a_users_network_is_trained_afresh_on_arrays_and_left_untouched():
+    network = own_network()
+    before = network.get_weights()
+    run = fitgap.train((IMAGES, LABELS), network=network, reg="l1,dropout", l1=0.01, epochs=60)
+    assert run.result.dev.accuracy > 0.9 and run.result.zero_weight_share > 0.3
+    assert run.result.strengths.dropout[0] == 0.5
+    np.testing.assert_equal(network.get_weights(), before)
+    trained = run.load_model().get_layer("network")
+    np.testing.assert_equal(trained.get_layer("base").get_weights(), before[:2])
+    assert trained.get_layer("hidden").kernel_regularizer.l2 == pytest.approx(1e-3)
+    assert np.mean(fitgap.predict(run, IMAGES).labels == LABELS) > 0.9
+    assert [layer.name for layer in fitgap.explain(run).runs[0].layers] == ["hidden", "last"]
+
+
+def test_a_study_of_a_users_network_owes_nothing_to_its_trained_weights():
+    network, studies = own_network(), []
+    for _ in range(2):
+        options = {"arms": "dropout", "epochs": 3, "folds": 2, "repeats": 1}
+        studies.append(fitgap.compare({"x": IMAGES, "y": LABELS}, network=network, **options))
+        network.get_layer("hidden").kernel.assign(np.ones((216, 32)))
+    assert studies[0].arms[1].loss == studies[1].arms[1].loss != studies[0].arms[0].loss
+
+
+def test_a_network_that_does_not_fit_the_data_is_named():
+    with pytest.raises(fitgap.FitgapError, match="5 outputs, and the data 3 classes"):
+        fitgap.train((IMAGES, LABELS), network=own_network(outputs=5))
+    with pytest.raises(fitgap.FitgapError, match="give --size"):
+        fitgap.train((IMAGES, LABELS), network=own_network(), size=9)

@@ -1,0 +1,81 @@
+import csv
+import json
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import fitgap
+from fitgap.scripts import predict
+from support import REAL_DATA, needs_real_data, needs_tensorflow, tinted
+
+pytestmark = pytest.mark.both_backends
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    for number, (image, label) in enumerate(zip(*tinted(60, classes=3), strict=True)):
+        folder = home / "set" / ("val" if number % 4 == 0 else "train") / ("=a", "b", "c")[label]
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / f"{number}.png")
+    fitgap.train(home / "set", model="mlp", epochs=20, positive="=a", out=home / "run")
+    return home
+
+
+def test_a_labelled_folder_or_archive_gets_the_runs_own_scores(home):
+    result = json.loads((home / "run" / "result.json").read_text())
+    for images in (home / "set", shutil.make_archive(home / "set", "zip", home / "set")):
+        scores = fitgap.predict(home / "run", images).scores
+        for ours, theirs in ((scores["train"], result["train"]), (scores["val"], result["dev"])):
+            assert ours.confusion == theirs["confusion"]
+            assert ours.loss == pytest.approx(theirs["loss"], abs=1e-5)
+
+
+def test_bad_files_are_named_and_the_rest_are_written(home, tmp_path, capsys):
+    good = sorted((home / "set" / "val").glob("*/*"))[:3]
+    for day, file in zip(("monday", "tuesday"), good[1:], strict=True):
+        (tmp_path / "loose" / day).mkdir(parents=True)
+        shutil.copy(file, tmp_path / "loose" / day)
+    (tmp_path / "loose" / "monday" / "torn.jpg").write_bytes(b"\xff\xd8\xff")
+    inputs = [good[0], tmp_path / "missing.png", tmp_path / "loose"]
+    predict.main([*map(str, (home / "run", *inputs, "--out", tmp_path / "out.csv"))])
+    shown = capsys.readouterr().out
+    assert "torn.jpg" in shown and "missing.png" in shown and "accuracy" not in shown
+    with (tmp_path / "out.csv").open() as file:
+        header, *rows = csv.reader(file)
+    assert header == ["path", "label", "confidence", "non-=a", "'=a"]
+    assert [row[0].rpartition("/")[2] for row in rows] == [file.name for file in good]
+    for _, label, confidence, *answers in rows:
+        assert answers[header.index(label) - 3] == confidence == max(answers, key=float)
+
+
+def test_it_overwrites_only_predictions_and_needs_one_good_image(home, tmp_path):
+    for _ in range(2):
+        fitgap.predict(home / "run", home / "set", out=tmp_path / "answers.csv")
+    (tmp_path / "labels.csv").write_text("path,label\n")
+    with pytest.raises(fitgap.FitgapError, match="does not hold predictions"):
+        fitgap.predict(home / "run", home / "set", out=tmp_path / "labels.csv")
+    with pytest.raises(fitgap.FitgapError, match=r"nothing\.jpg"):
+        fitgap.predict(home / "run", "nothing.jpg")
+
+
+@needs_tensorflow
+@needs_real_data
+def test_the_encoded_signature_agrees_with_predict_on_real_photos(tmp_path):
+    import tensorflow as tf
+
+    with zipfile.ZipFile(REAL_DATA / "pets.zip") as archive:
+        archive.extractall(tmp_path, [n for n in archive.namelist() if "validation" in n][::3])
+    photos = tmp_path / "pets" / "validation"
+    run = fitgap.train(
+        photos, size=32, reg="none", epochs=15, early_stop=False, out=tmp_path / "run"
+    )
+    ours = fitgap.predict(run, photos)
+    serve = tf.saved_model.load(run.folder / "saved_model").signatures["encoded"]
+    served = serve(files=tf.stack([tf.io.read_file(path) for path in ours.paths]))
+    assert np.mean(served["label"].numpy().astype(str) == ours.labels) >= 0.98
+    assert np.abs(served["probabilities"] - ours.probabilities).mean() < 0.02
+    assert ours.probabilities.std() > 0.2
