@@ -48,7 +48,7 @@ def holds(folder: Path, settings: Any) -> bool:
 
 
 def changes(folder: Path, settings: Any) -> list[str]:
-    saved, wanted = load_settings(folder, type(settings)), _anchored(settings)
+    saved, wanted = _anchored(load_settings(folder, type(settings))), _anchored(settings)
     names = (field.name for field in fields(saved) if field.name not in _MAY_CHANGE)
     return [
         f"{option(name)} was {'not given' if was is None else as_typed(was)}"

@@ -1,0 +1,110 @@
+"""fitgap, through the interfaces that users call. Its rates include all its scoring and saving."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from contest import STUDY_IMAGES, calls_a_second, epoch_rate, noise
+
+import fitgap
+from fitgap.framework import quiet_import
+from fitgap.settings import Recipe
+
+
+def train(
+    data: str, side: int, images: int, batch: int, epochs: int, more: str = "--reg none"
+) -> float:
+    from fitgap.scripts.train import main
+
+    options = f"--size {side} --batch-size {batch} --epochs {epochs} --no-early-stop {more}"
+    with tempfile.TemporaryDirectory() as out:
+        main(["--data", data, *options.split(), "--out", out])
+        return _logged_rate(Path(out), images)
+
+
+def train_from_python(data: str, side: int, images: int, batch: int, epochs: int) -> float:
+    options = {
+        "reg": "none",
+        "size": side,
+        "batch_size": batch,
+        "epochs": epochs,
+        "early_stop": False,
+    }
+    with tempfile.TemporaryDirectory() as out:
+        return _logged_rate(fitgap.train(dict(np.load(data)), **options, out=out).folder, images)
+
+
+def _logged_rate(folder: Path, images: int) -> float:
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(str(folder / "tensorboard" / "dev")).Reload().Scalars("loss")
+    return epoch_rate(images, [event.wall_time for event in events])
+
+
+def study(repeats: int) -> float:
+    from fitgap.scripts.compare import main
+
+    with tempfile.TemporaryDirectory() as out:
+        started = time.perf_counter()
+        main(["--repeats", str(repeats), "--out", out])
+        return STUDY_IMAGES * repeats / (time.perf_counter() - started)
+
+
+def predict(run: str, photos: str) -> float:
+    quiet_import("keras")
+    started = time.perf_counter()
+    return len(fitgap.predict(run, photos).paths) / (time.perf_counter() - started)
+
+
+def augment(shapes: list[list[int]]) -> list[float]:
+    layer = quiet_import("fitgap.augment").RandomWarp(zoom=0.3)
+    return layer_rates(layer, shapes, xla=_policy().xla)
+
+
+def cast(shapes: list[list[int]]) -> list[float]:
+    """The limit for any augmentation."""
+    return layer_rates(quiet_import("fitgap.augment").RandomWarp(), shapes, _policy().xla, False)
+
+
+def layer_rates(
+    layer: Any, shapes: list[list[int]], xla: bool, training: bool = True
+) -> list[float]:
+    """Of a compiled Keras layer, on images that are on the device already."""
+    keras, rates = quiet_import("keras"), []
+    for count, side in shapes:
+        images = keras.ops.convert_to_tensor(noise(count, side))
+        layer(images)
+        state = [variable.value for variable in layer.non_trainable_variables]
+
+        def apply(state: list[Any], images: Any) -> Any:
+            return layer.stateless_call([], state, images, training=training)[0]
+
+        rates.append(count * calls_a_second(_compiled(apply, xla, state, images)))
+    return rates
+
+
+def matrix_products(side: int) -> float:
+    """The limit for training `cnn`: the images a second if all its arithmetic were one product."""
+    keras, policy = quiet_import("keras"), _policy()
+    size = 8192 if policy.device.startswith("GPU") else 1536
+    matrix = keras.ops.cast(keras.random.normal((size, size)), policy.precision)
+    multiplications = size**3 * calls_a_second(_compiled(keras.ops.matmul, False, matrix, matrix))
+    first, *rest = (864 * side**2, 18_432 * side**2 / 4, 73_728 * side**2 / 16, 256 * side**2)
+    # Forward, then gradients for the kernel and the input. The pixels need no gradient.
+    return multiplications / (2 * first + 3 * sum(rest))
+
+
+def _policy() -> Any:
+    return quiet_import("fitgap.training.device").policy_for(Recipe())
+
+
+def _compiled(function: Callable[..., Any], xla: bool, *inputs: Any) -> Callable[[], object]:
+    if quiet_import("keras").backend.backend() == "jax":
+        jitted = quiet_import("jax").jit(function)
+        return lambda: jitted(*inputs).block_until_ready()
+    tf = quiet_import("tensorflow")
+    traced = tf.function(function, jit_compile=xla, autograph=False)
+    return lambda: (traced(*inputs), tf.test.experimental.sync_devices())

@@ -1,0 +1,72 @@
+"""PyTorch tuned: channels last, autocast, a fused optimiser, resident data, compiled on a GPU."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from contest import calls_a_second, epoch_rate, noise
+from torch import Tensor, nn
+from torch.nn import functional
+
+ON_GPU = torch.cuda.is_available()
+DEVICE = "cuda" if ON_GPU else "cpu"
+
+
+def flip_and_zoom(images: Tensor) -> Tensor:
+    """uint8 `[n, h, w, 3]` to float `[n, 3, h, w]`."""
+    count, pixels = len(images), images.permute(0, 3, 1, 2).float()
+    scale = torch.empty(count, device=DEVICE).uniform_(0.7, 1.3)
+    sign, zero = torch.randn(count, device=DEVICE).sign(), torch.zeros(count, device=DEVICE)
+    matrices = torch.stack([scale * sign, zero, zero, zero, scale, zero], 1).view(-1, 2, 3)
+    grid = functional.affine_grid(matrices, pixels.shape, align_corners=False)
+    return functional.grid_sample(pixels, grid, padding_mode="reflection", align_corners=False)
+
+
+def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
+    arrays, stack, ends = np.load(data), [], []
+    x, y = (torch.from_numpy(arrays[key]).to(DEVICE) for key in ("x_train", "y_train"))
+    for inputs, filters in ((3, 32), (32, 64), (64, 128)):
+        stack += [nn.Conv2d(inputs, filters, 3, padding=1), nn.ReLU(inplace=True), nn.MaxPool2d(2)]
+    stack += [nn.Flatten(), nn.Linear(128 * (side // 8) ** 2, 128), nn.ReLU(), nn.Linear(128, 1)]
+    model = nn.Sequential(*stack).to(DEVICE, memory_format=torch.channels_last)
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    low_precision = ON_GPU or torch.cpu._is_avx512_bf16_supported()
+    torch.backends.cudnn.benchmark = True
+
+    def loss(at: Tensor) -> Tensor:
+        shown = (flip_and_zoom(x[at]) / 255).contiguous(memory_format=torch.channels_last)
+        with torch.autocast(DEVICE, torch.bfloat16, low_precision):
+            return functional.binary_cross_entropy_with_logits(model(shown)[:, 0], y[at].float())
+
+    step = torch.compile(loss, mode="reduce-overhead") if ON_GPU else loss
+    for _ in range(epochs):
+        for at in torch.randperm(images, device=DEVICE).split(batch):
+            optimizer.zero_grad()
+            step(at).backward()
+            optimizer.step()
+        _wait()
+        ends.append(time.perf_counter())
+    return epoch_rate(images, ends)
+
+
+def grid_sample(shapes: list[list[int]]) -> list[float]:
+    return _rates(flip_and_zoom, shapes)
+
+
+def kornia(shapes: list[list[int]]) -> list[float]:
+    from kornia.augmentation import RandomAffine, RandomHorizontalFlip
+
+    zoom = RandomAffine(0, scale=(0.7, 1.3), padding_mode="reflection", p=1)
+    both = nn.Sequential(RandomHorizontalFlip(), zoom)
+    return _rates(lambda images: both(images.permute(0, 3, 1, 2).float()), shapes)
+
+
+def _rates(augment: Callable[[Tensor], Tensor], shapes: list[list[int]]) -> list[float]:
+    batches = [torch.from_numpy(noise(*shape)).to(DEVICE) for shape in shapes]
+    return [len(b) * calls_a_second(lambda b=b: (augment(b), _wait())) for b in batches]
+
+
+def _wait() -> None:
+    if ON_GPU:
+        torch.cuda.synchronize()

@@ -1,0 +1,85 @@
+"""Keras as its tutorials write it."""
+
+import time
+from typing import Any
+
+import keras
+import numpy as np
+from contest import STUDY_IMAGES, epoch_rate
+from keras import layers
+
+ARMS = [
+    {},
+    {"l2": 0.008},
+    {"l1": 1e-4},
+    {"dropout": 0.5},
+    {"augment": True},
+    {"stop": True},
+    {"l2": 0.008, "l1": 1e-4, "dropout": 0.5, "augment": True, "stop": True},
+]
+
+
+def augmentation() -> list[layers.Layer]:
+    return [layers.RandomFlip("horizontal"), layers.RandomZoom(0.3)]
+
+
+def cnn(shape: tuple[int, ...], augment: bool = False, **arm: Any) -> keras.Model:
+    l1, l2 = arm.get("l1", 0), arm.get("l2", 0)
+    penalty = {"kernel_regularizer": keras.regularizers.L1L2(l1, l2)} if l1 or l2 else {}
+    stack = [*(augmentation() if augment else []), layers.Rescaling(1 / 255)]
+    for filters in (32, 64, 128):
+        stack += [layers.Conv2D(filters, 3, padding="same", activation="relu", **penalty)]
+        stack += [layers.MaxPooling2D()]
+    stack += [layers.Flatten(), *([layers.Dropout(arm["dropout"])] if "dropout" in arm else [])]
+    stack += [layers.Dense(128, activation="relu", **penalty), layers.Dense(1, **penalty)]
+    model = keras.Sequential([keras.Input(shape), *stack])
+    model.compile("adam", keras.losses.BinaryCrossentropy(from_logits=True))
+    return model
+
+
+def clock(ends: list[float]) -> keras.callbacks.Callback:
+    return keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+
+
+def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
+    arrays, ends = np.load(data), []
+    x, y = arrays["x_train"], arrays["y_train"]
+    cnn((side, side, 3), augment=True).fit(x, y, batch, epochs, verbose=0, callbacks=[clock(ends)])
+    return epoch_rate(images, ends)
+
+
+def study(repeats: int) -> float:
+    """The default study's arms, images, folds and longest run."""
+    from fitgap.data.collection import load_collection
+    from fitgap.settings import DataSettings
+
+    sample, started = load_collection(DataSettings()), time.perf_counter()
+    x, y = sample.images[:500], sample.labels[:500]
+    for repeat in range(repeats):
+        order = np.random.default_rng(repeat).permutation(500)
+        for fold in range(5):
+            scored, dev, train = np.split(np.roll(order, 100 * fold), [100, 180])
+            for arm in ARMS:
+                model = cnn(x.shape[1:], **arm)
+                stop = keras.callbacks.EarlyStopping(patience=15, restore_best_weights=True)
+                stopping, watched = [stop] * ("stop" in arm), (x[dev], y[dev])
+                model.fit(x[train], y[train], 32, 35, 0, stopping, validation_data=watched)
+                model.predict(x[np.hstack([scored, dev, train])], verbose=0)
+    return STUDY_IMAGES * repeats / (time.perf_counter() - started)
+
+
+def predict(run: str, photos: str) -> float:
+    started = time.perf_counter()
+    model = keras.saving.load_model(f"{run}/model.keras")
+    files = keras.utils.image_dataset_from_directory(
+        photos, None, image_size=model.input_shape[1:3], shuffle=False, crop_to_aspect_ratio=True
+    )
+    return len(model.predict(files, verbose=0)) / (time.perf_counter() - started)
+
+
+def augment(shapes: list[list[int]]) -> list[float]:
+    from contenders.ours import layer_rates
+
+    return [
+        layer_rates(keras.Sequential(augmentation()), [shape], xla=False)[0] for shape in shapes
+    ]

@@ -1,0 +1,135 @@
+"""fitgap beside its peers on this machine. They need the `peers` extra.
+
+    python benchmarks/speed.py [PART ...] [--rounds 3] [--scale 1] [--photos PHOTOS.zip]
+
+Each ratio is how many times quicker fitgap is: the median of the rounds, then their range. Warm
+leaves out starting and compiling. Cold is the whole process, with fitgap's report and export.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from contest import contest, noise, spread, turn
+from loading import write_set
+from planted import read_photos
+
+SCRIPTS = Path(__file__).parent.parent / "scripts"
+# Side, batch size, training images.
+TRAINING = [(32, 32, 4000), (64, 32, 1600), (64, 256, 1536), (48, 50, 2000), (224, 16, 128)]
+AUGMENTING = [[256, 32], [32, 64], [128, 64], [50, 100], [32, 224]]  # batch size, side
+EPOCHS = 5
+
+
+def training_case(scratch: Path, side: int, batch: int, images: int) -> dict[str, object]:
+    """Dev is a quarter as large as train, as by default."""
+    x, y = noise(images * 5 // 4, side), np.arange(images * 5 // 4) % 2
+    file = scratch / f"{side}-{images}.npz"
+    np.savez(file, x_train=x[:images], y_train=y[:images], x_dev=x[images:], y_dev=y[images:])
+    return {"data": str(file), "side": side, "images": images, "batch": batch, "epochs": EPOCHS}
+
+
+def training(options: argparse.Namespace, scratch: Path) -> None:
+    contenders = {
+        "train.py": "ours.train",
+        "stock Keras": "stock.train",
+        "tuned Keras": "tuned.train",
+        "tuned PyTorch": "pytorch.train",
+    }
+    for side, batch, images in TRAINING:
+        case = training_case(scratch, side, batch, options.scale * images)
+        api = {"fitgap.train": "ours.train_from_python"} if (side, batch) == (64, 32) else {}
+        contest(f"cnn, {side} px, batch {batch}", contenders | api, case, options.rounds)
+        print(f"  {'limit':<15}{turn('ours.matrix_products', {'side': side})[0]:>9,.0f} a second")
+
+
+def fastnet(options: argparse.Namespace, scratch: Path) -> None:
+    case = training_case(scratch, 32, 1024, options.scale * 1024)
+    rate, _ = turn("ours.train", case | {"more": "--model fastnet --widths 64,256,256 --reg none"})
+    print(f"\nfastnet at airbench's widths, 32 px, batch 1024: {rate:,.0f} images a second")
+
+
+def augmentation(options: argparse.Namespace, scratch: Path) -> None:
+    contenders = {
+        "fitgap": "ours.augment",
+        "stock layers": "stock.augment",
+        "Kornia": "pytorch.kornia",
+        "grid_sample": "pytorch.grid_sample",
+        "Albumentations": "opencv.albumentations",
+        "a plain cast": "ours.cast",
+    }
+    rates = np.empty((options.rounds, len(contenders), len(AUGMENTING)))
+    for at in np.ndindex(rates.shape[:2]):
+        rates[at], _ = turn([*contenders.values()][at[1]], {"shapes": AUGMENTING})
+    for (count, side), own in zip(AUGMENTING, rates.T, strict=True):
+        print(f"\nflip and zoom, {count} x {side} px")
+        for name, rounds in zip(contenders, own, strict=True):
+            print(f"  {name:<15}{np.median(rounds):>9,.0f} a second, {spread(own[0] / rounds)}")
+
+
+def study(options: argparse.Namespace, scratch: Path) -> None:
+    contenders = {"compare.py": "ours.study", "stock loop": "stock.study"}
+    contest("the default study, one repeat", contenders, {"repeats": 1}, options.rounds)
+
+
+def prediction(options: argparse.Namespace, scratch: Path) -> None:
+    photos = read_photos(options.photos)[:300]
+    for size, count in (((450, 338), 4000), ((4000, 3000), 64)):
+        (folder := scratch / str(count)).mkdir()
+        write_set(folder, photos, size, count)
+        run = scratch / f"run-{count}"
+        command("train", "--data", folder, "--epochs", 1, "--duplicates", "exact", "--out", run)
+        contenders = {"predict": "ours.predict", "stock Keras": "stock.predict"}
+        case = {"run": str(run), "photos": str(folder)}
+        contest(f"cnn on {count:,} photos of {size}", contenders, case, options.rounds)
+
+
+def commands(options: argparse.Namespace, scratch: Path) -> None:
+    run = scratch / "run"
+    print()
+    for title, *arguments in (
+        ("--help", "train", "--help"),
+        ("train.py --reg l2", "train", "--reg", "l2", "--out", run),
+        ("explain.py of that", "explain", run),
+        ("export.py of that", "export", run),
+        ("predict.py of one photo", "predict", run, run / "figures" / "loss.png"),
+        ("audit.py of the photos", "audit", "--data", options.photos, "--out", scratch / "audit"),
+        ("the same, cached", "audit", "--data", options.photos, "--out", scratch / "again"),
+        ("tune.py --trials 4", "tune", "--trials", 4, "--out", scratch / "tune"),
+    ):
+        if arguments[0] == "export" and (run / "saved_model").exists():
+            (run / "saved_model").rename(scratch / "first export")
+        print(f"  {title:<26}{command(*arguments):6.1f} s", flush=True)
+
+
+def command(name: str, *arguments: object) -> float:
+    words, started = [sys.executable, SCRIPTS / f"{name}.py", *arguments], time.perf_counter()
+    subprocess.run([*map(str, words)], check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - started
+
+
+PARTS = {f.__name__: f for f in (training, fastnet, augmentation, study, prediction, commands)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scale", type=int, default=1, help="of the training sets; 16 suits a GPU")
+    parser.add_argument("--photos", type=Path, help="a zip of labelled photos")
+    options = parser.parse_args()
+    if not options.photos and {"prediction", "commands"} & set(options.parts):
+        parser.error("prediction and commands need --photos")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["FITGAP_CACHE"] = f"{scratch}/cache"
+        for name in options.parts:
+            PARTS[name](options, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
