@@ -9,6 +9,7 @@ import numpy as np
 
 Weights = dict[str, np.ndarray]  # by "layer/variable"
 
+_BACKBONE_PIXELS = 224 * 224
 WHITENED_CHANNELS = 24  # each direction of a 2x2 RGB patch, and its negative
 
 
@@ -76,6 +77,11 @@ class Architecture:
     @property
     def frozen_backbone(self) -> Backbone | None:
         return self.backbone if self.backbone and not self.backbone.fine_tuned else None
+
+    @property
+    def working_pixels(self) -> int:
+        """About how large an image is inside the network, for sizing batches."""
+        return max(math.prod(self.image_shape), _BACKBONE_PIXELS if self.backbone else 0)
 
     @property
     def logit_count(self) -> int:

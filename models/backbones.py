@@ -71,6 +71,9 @@ def features(name: str, images: Tensor, dtype: Any) -> Tensor:
     for layer in backbone._flatten_layers():
         if isinstance(layer, layers.BatchNormalization):
             layer.trainable = False  # small batches would ruin its statistics
+    for variable in backbone.weights:
+        if "position_embeddings" in variable.name:
+            variable.trainable = False  # keras-hub does not save DINOv2's as they are
     x = _resized(layers.Rescaling(scale, offset, dtype="float32")(images), shape)
     x = backbone(keras.tree.map_structure(lambda _: x, backbone.input))
     if len(x.shape) == 4:

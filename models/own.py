@@ -3,7 +3,8 @@
 import random
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -61,8 +62,12 @@ def starting_weights(own: OwnNetwork, image_shape: tuple[int, int], seed: int) -
         random.setstate(state)
 
 
-@cache
 def _template(path: str, image_shape: tuple[int, int]) -> keras.Model:
+    return _load(path, image_shape, Path(path).stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=4)
+def _load(path: str, image_shape: tuple[int, int], modified: int) -> keras.Model:
     try:
         model = keras.saving.load_model(path, compile=False)
     except (ValueError, TypeError, OSError) as error:
@@ -100,6 +105,8 @@ def _clone(template: keras.Model, call: Any = None) -> keras.Model:
         if layer.weights and not layer.trainable_weights:
             copies[name].set_weights(layer.get_weights())
             copies[name].trainable = False
+            if hasattr(layer, "finalize_state"):  # Normalization computes from a copy of them
+                copies[name].finalize_state()
     return clone
 
 

@@ -4,6 +4,7 @@ import hashlib
 import platform
 from dataclasses import dataclass
 from importlib import metadata
+from pathlib import Path
 
 from fitgap.data.collection import Collection
 from fitgap.data.splits import Splits
@@ -17,11 +18,13 @@ class Provenance:
     """Attributes:
     fingerprint: of `images`.
     images: by path, the digest of the content, the label and the split.
+        network: the digest of the user's own, if any.
     """
 
     versions: dict[str, str]
     fingerprint: str
     images: dict[str, tuple[str, str, str]]
+    network: str | None = None
 
     def differences(self, now: "Provenance") -> str:
         """In words, or nothing if the data is the same."""
@@ -30,6 +33,7 @@ class Provenance:
         ]
         changes = {
             "new": [path for path in now.images if path not in self.images],
+            "replaced": ["the --network file"] * (self.network != now.network),
             "gone": [path for path in self.images if path not in now.images],
             **{
                 kind: [path for path, was, present in both if was[field] != present[field]]
@@ -39,7 +43,7 @@ class Provenance:
         return "; ".join(f"{kind}: {some(paths, 3)}" for kind, paths in changes.items() if paths)
 
 
-def take_provenance(collection: Collection, splits: Splits) -> Provenance:
+def take_provenance(collection: Collection, splits: Splits, network: str | None) -> Provenance:
     versions = {
         name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)
     }
@@ -53,4 +57,7 @@ def take_provenance(collection: Collection, splits: Splits) -> Provenance:
         for at in positions.tolist()
     }
     fingerprint = hashlib.sha256(ascii(sorted(images.items())).encode()).hexdigest()[:32]
-    return Provenance({"python": platform.python_version(), **versions}, fingerprint, images)
+    digest = network and hashlib.sha256(Path(network).expanduser().read_bytes()).hexdigest()[:32]
+    return Provenance(
+        {"python": platform.python_version(), **versions}, fingerprint, images, digest
+    )

@@ -1,16 +1,27 @@
 """Float32 vectors in the cache, by key. Several runs can share them, and a kill does no harm."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 
 import numpy as np
 
 from fitgap.data.cache import cache_folder
 
 
+@contextmanager
+def open_vectors(name: str) -> Iterator["VectorCache"]:
+    file = cache_folder() / f"{name}.sqlite"
+    try:
+        with closing(sqlite3.connect(file, timeout=600)) as database:
+            yield VectorCache(database)
+    except sqlite3.Error as error:
+        raise OSError(f"The cache {file} cannot be used: {error}. It is safe to delete.") from error
+
+
 class VectorCache:
-    def __init__(self, name: str) -> None:
-        self._database = sqlite3.connect(cache_folder() / f"{name}.sqlite", timeout=600)
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
         self._database.execute("CREATE TABLE IF NOT EXISTS vectors (key PRIMARY KEY, vector)")
 
     def get(self, key: bytes) -> np.ndarray | None:
@@ -21,6 +32,3 @@ class VectorCache:
         rows = zip(keys, (vector.tobytes() for vector in vectors.astype(np.float32)), strict=True)
         with self._database:
             self._database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
-
-    def close(self) -> None:
-        self._database.close()

@@ -1,6 +1,7 @@
 """The commands as functions, for notebooks. Options are theirs: `--batch-size` is `batch_size`."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from os import PathLike, fspath
@@ -68,6 +69,7 @@ def export(run: Run) -> Path:
 def predict(run: Run, images: Data | np.ndarray | list[Name], **options: Any) -> Answers:
     """A run's answers for some images, and its score on those that have labels."""
     if isinstance(images, np.ndarray):
+        images = images[None] if images.ndim == 2 or images.shape[2:] in ((3,), (4,)) else images
         images = (images, np.full(len(images), "unlabelled"))
     names = tuple(map(_named, images if isinstance(images, list) else [images]))
     return _run("predict", settings.PredictSettings, run=_folder(run), images=names, **options)
@@ -99,7 +101,12 @@ def _named(data: Data) -> str | None:
 
 
 def _plain(values: Any) -> np.ndarray:
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise FitgapError(
+            "The images differ in size. Resize them, or give their folder."
+        ) from error
     return array.astype(str) if array.dtype == object else array  # as pandas holds names
 
 
@@ -108,7 +115,8 @@ def _with(
 ) -> dict[str, Any]:
     if network is None or isinstance(network, str | PathLike):
         return {**options, "network": network and fspath(network)}
-    file = _cached("network", ".keras", network.to_json(), network.get_weights())
+    frozen = [weight.numpy() for weight in network.non_trainable_weights]
+    file = _cached("network", ".keras", _structure(network), frozen)
     if not file.exists():
         with replacing(file) as scratch:
             network.save(scratch)
@@ -117,6 +125,14 @@ def _with(
     if in_this_process:  # other processes would not know any custom layers
         usual["workers"] = 1
     return {**usual, **options, "network": str(file)}
+
+
+def _structure(network: Any) -> str:
+    """Less the names that Keras makes up, so that a job can carry on in a new process."""
+    text = re.sub(r'"shared_object_id": \d+', "", network.to_json())
+    for number, layer in enumerate(network._flatten_layers()):
+        text = text.replace(f'"{layer.name}"', f'"{number}"')
+    return text
 
 
 def _cached(kind: str, suffix: str, description: str, arrays: Sequence[np.ndarray]) -> Path:

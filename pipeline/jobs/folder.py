@@ -15,19 +15,23 @@ from fitgap.jobs.saved_settings import changes, holds, save_settings
 from fitgap.settings import Recipe
 
 RUNS = Path("runs")
-CHECKPOINT = "checkpoint.npz"
+CHECKPOINT, JOURNAL = "checkpoint.npz", "search.log"
 _LOCK = ".lock"
 _SCRATCH = ".[0-9]*.*"  # what `replacing` leaves when it is killed
-_IRREPLACEABLE = ("model.keras", CHECKPOINT, "outcomes", "search.log")
+_IRREPLACEABLE = ("model.keras", CHECKPOINT, "outcomes", JOURNAL)
 
 
 def dated(kind: str) -> Path:
     return RUNS / f"{datetime.now():%Y%m%d-%H%M%S}-{kind}"
 
 
+def is_finished(folder: Path, last_file: str) -> bool:
+    return (folder / last_file).exists() and not (folder / CHECKPOINT).exists()
+
+
 def unfinished(settings: Any, kind: str, last_file: str) -> Path | None:
-    """A folder named by `dated(kind)` that has these settings, and no `last_file` yet."""
-    begun = (f for f in sorted(RUNS.glob(f"*-{kind}*")) if not (f / last_file).exists())
+    """A folder named by `dated(kind)` that has these settings, and is not finished."""
+    begun = (f for f in sorted(RUNS.glob(f"*-{kind}*")) if not is_finished(f, last_file))
     return next((f for f in begun if holds(f, settings) and not changes(f, settings)), None)
 
 

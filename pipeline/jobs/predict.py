@@ -1,8 +1,8 @@
 """`predict`: a run's answers for some images, and its score on those that have labels."""
 
-import csv
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -26,11 +26,14 @@ def predict(settings: PredictSettings) -> Answers:
     run = SavedRun.open(settings.run)
     out = settings.out and _writable(Path(settings.out).expanduser())
     trained_on, classes = run.settings, run.result.classes
-    shape = run.result.architecture.image_shape
-    decoder = partial(decode_pixels, shape=shape, deep_range=trained_on.pixel_range)
+    architecture = run.result.architecture
+    decoder = partial(
+        decode_pixels, shape=architecture.image_shape, deep_range=trained_on.pixel_range
+    )
+    reading = replace(trained_on, image_root=settings.image_root)
     entries: list[Entry] = []
     with ExitStack() as resources, ignoring_warnings():
-        sources = open_loose(settings.images, trained_on, resources)
+        sources = open_loose(settings.images, reading, resources)
         skipped = [file for source in sources for file in source.skipped]
         total = sum(len(source.entries) for source in sources)
 
@@ -47,7 +50,7 @@ def predict(settings: PredictSettings) -> Answers:
 
         prediction, model = quiet_import("fitgap.serving.prediction"), run.load_model()
         with progress_bar("Images", total) as advance:
-            probabilities = prediction.probabilities_for(model, readable(), total)
+            probabilities = prediction.probabilities_for(model, architecture, readable(), total)
     if not entries:
         reasons = some((f"{file.path} ({file.reason})" for file in skipped), limit=3)
         raise FitgapError(f"No image could be read: {reasons or 'none was given'}.")
@@ -55,16 +58,16 @@ def predict(settings: PredictSettings) -> Answers:
     answers = Answers(classes, [entry.path for entry in entries], probabilities, skipped, scores)
     if out:
         write_csv(out, (*COLUMNS, *classes), answers.rows())
-    show_answers(answers, out)
+    show_answers(answers, [note for source in sources for note in source.notes], out)
     return answers
 
 
 def _writable(out: Path) -> Path:
     """Earlier predictions may be replaced, but no other file."""
-    if out.exists():
+    if out.exists() and out.stat().st_size:
         with out.open(encoding="utf-8", errors="replace", newline="") as file:
-            header = next(csv.reader([file.readline(1000)]), None)
-        if header and tuple(header[: len(COLUMNS)]) != COLUMNS:
+            header = file.readline(1000).split(",")
+        if tuple(header[: len(COLUMNS)]) != COLUMNS:
             raise FitgapError(f"--out {out} exists and does not hold predictions. Choose another.")
     out.parent.mkdir(parents=True, exist_ok=True)
     return out

@@ -27,14 +27,17 @@ def prepare_data(
     splits = make_splits(collection, settings, pool_dev)
     check_splits(collection, splits)
     audit = take_audit(collection, splits)
-    provenance, saved = take_provenance(collection, splits), folder / "provenance.json"
+    provenance, saved = (
+        take_provenance(collection, splits, getattr(settings, "network", None)),
+        folder / "provenance.json",
+    )
     if not saved.exists():
         write_splits(folder / "splits.csv", collection, splits)
         write_json(folder / "audit.json", audit)
         write_json(saved, provenance)
     elif differences := read_json(saved, Provenance).differences(provenance):
         raise FitgapError(
-            f"The images have changed since {folder} was begun ({differences}). "
+            f"The inputs have changed since {folder} was begun ({differences}). "
             "Choose another --out."
         )
     show_data(audit)

@@ -19,7 +19,7 @@ from fitgap.jobs.preparation import prepare_features
 from fitgap.models.architecture import Weights
 from fitgap.models.networks import stock_model
 from fitgap.progress import progress_bar
-from fitgap.report.console import say, show_fields
+from fitgap.report.console import show_fields
 from fitgap.report.review import save_pictures
 from fitgap.report.run import setup_fields, show_result
 from fitgap.report.run_page import write_run_page
@@ -56,13 +56,15 @@ def run(
     )
     architecture, machine = trainer.architecture, trainer.policy.machine
     strengths = plan.plan_strengths(settings, architecture, len(splits.train))
+    if (folder / CHECKPOINT).exists():
+        show_fields([("Resuming", str(folder))])
     show_fields(setup_fields(settings, architecture, strengths, machine))
     epoch_limit = plan.plan_schedule(settings, trainer.batching.steps).longest
 
     augmented = augmentation_grid(images, splits.train, settings)
     with closing(TensorBoardLog(folder / "tensorboard", architecture.layer_names)) as log:
         started = time.perf_counter()
-        trained = _fit(trainer, settings, splits, log, augmented, folder / CHECKPOINT)
+        trained = _fit(trainer, settings, splits, log, augmented, folder / CHECKPOINT, epoch_limit)
         dev_labels = collection.labels[splits.dev]
         temperature = best_temperature(trainer.logits(splits.dev), dev_labels) if calibrate else 1.0
         weights = {
@@ -107,6 +109,8 @@ def run(
 
     if keras.backend.backend() == "tensorflow" and not (folder / "saved_model").exists():
         checked, expected = splits.dev[:_CHECK_IMAGES], probabilities[:_CHECK_IMAGES]
+        # From the saved file, so that the export's check covers that too.
+        model = keras.saving.load_model(folder / "model.keras", compile=False)
         export = quiet_import("fitgap.serving.export")
         export.export_saved_model(model, classes, folder / "saved_model", images[checked], expected)
     (folder / CHECKPOINT).unlink()
@@ -119,11 +123,9 @@ def _fit(
     log: TensorBoardLog,
     augmented: np.ndarray,
     checkpoint_file: Path,
+    epoch_limit: int,
 ) -> Run:
-    longest = plan.plan_schedule(settings, trainer.batching.steps).longest
-    if checkpoint_file.exists():
-        say("Carrying on from where this run was interrupted.")
-    with progress_bar("Epochs", longest) as advance:
+    with progress_bar("Epochs", epoch_limit) as advance:
 
         def observe(epoch: Epoch, weights: Weights) -> None:
             if epoch.number == 1:

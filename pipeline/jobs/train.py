@@ -5,7 +5,7 @@ from pathlib import Path
 from fitgap.data.collection import Collection
 from fitgap.data.splits import Splits
 from fitgap.framework import quiet_import
-from fitgap.jobs.folder import CHECKPOINT, claim_folder, dated
+from fitgap.jobs.folder import claim_folder, dated, is_finished
 from fitgap.jobs.preparation import prepare_data
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.report.console import say
@@ -29,7 +29,7 @@ def finish_run(
     """Do whatever is left of the run in `folder`, which may be all of it or nothing."""
     # Whatever can be wrong with the input is found before the seconds that Keras takes to load.
     plan_architecture(settings, collection.images.shape, len(collection.classes))
-    if (folder / "result.json").exists() and not (folder / CHECKPOINT).exists():
+    if is_finished(folder, "result.json"):
         say("This run had finished already.")
         show_result(SavedRun.open(folder).result, settings)
     else:

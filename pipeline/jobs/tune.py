@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fitgap.data.collection import Collection
 from fitgap.files import read_json, write_json
-from fitgap.jobs.folder import claim_folder, dated, unfinished
+from fitgap.jobs.folder import JOURNAL, claim_folder, dated, unfinished
 from fitgap.jobs.preparation import prepare_data, prepare_workload
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.jobs.saved_settings import save_settings
@@ -49,7 +49,7 @@ def _search(settings: TuneSettings, design: Design, collection: Collection, fold
     show_search_plan(settings, design, list(search_space(design.arms[0].recipe)))
     workload = prepare_workload(collection, design)
     with open_pool(workload, settings.workers, settings.ray) as pool:
-        search = Search(settings, design, collection.labels, folder)
+        search = Search(settings, design, collection.labels, folder / JOURNAL)
         with progress_bar("Seconds", round(60 * settings.minutes), int(search.seconds)) as advance:
             for task, outcomes in run_tasks(search.take, pool):
                 search.report(task, outcomes)

@@ -12,7 +12,9 @@ from fitgap.serving.answers import COLUMNS, Answers
 _SHOWN = 20
 
 
-def show_answers(answers: Answers, saved_in: Path | None) -> None:
+def show_answers(answers: Answers, notes: list[str], saved_in: Path | None) -> None:
+    for note in notes:
+        say(note, style="yellow")
     for file in answers.skipped:
         say(f"Skipped {file.path}: {file.reason}", style="yellow")
     if saved_in is None:

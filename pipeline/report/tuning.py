@@ -61,6 +61,5 @@ def show_tuning(tuning: Tuning, final: TrainSettings, has_test: bool) -> None:
     say()
     for sentence in describe_search(tuning, has_test):
         say(sentence)
-    say(
-        f"\nTraining it, as by:\n  python scripts/train.py {as_options(replace(final, out=None))}\n"
-    )
+    say("\nTraining and calibrating it. The same run, without the calibration:")
+    say(f"  python scripts/train.py {as_options(replace(final, out=None))}\n")

@@ -6,15 +6,18 @@ from itertools import islice
 import keras
 import numpy as np
 
+from fitgap.models.architecture import Architecture
 from fitgap.training.device import choose_policy, detect_hardware
 
 _FEWEST = 8
 
 
-def probabilities_for(model: keras.Model, images: Iterable[np.ndarray], most: int) -> np.ndarray:
+def probabilities_for(
+    model: keras.Model, architecture: Architecture, images: Iterable[np.ndarray], most: int
+) -> np.ndarray:
     """`[n, classes]` for at most `most` images, in batches of one shape."""
-    policy, (_, height, width, _) = choose_policy(detect_hardware(), heavy=True), model.input_shape
-    size = min(most, max(_FEWEST, policy.pixels_per_scoring_batch // (height * width)))
+    policy = choose_policy(detect_hardware(), heavy=True)
+    size = min(most, max(_FEWEST, policy.pixels_per_scoring_batch // architecture.working_pixels))
     model.compile(jit_compile=policy.xla)
     stream, answers = iter(images), [np.empty((0, model.output_shape[1]), np.float32)]
     while batch := list(islice(stream, size)):

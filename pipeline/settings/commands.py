@@ -103,6 +103,8 @@ class PredictSettings:
     """The run's folder."""
     images: Positional[tuple[str, ...]]
     """Image files, folders or archives, or anything that --data takes."""
+    image_root: Path | None = None
+    """CSV: the folder that its paths start from. Default: the CSV's own."""
     out: Path | None = None
     """A CSV file for the answers. Without it, the first few are shown."""
 

@@ -55,16 +55,17 @@ def parse_options(
 
 def from_python(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
     """Settings from keywords, where a list may also be one value or "a,b", and a path a string."""
-    given = {name: value for name, value in options.items() if value is not None}
     try:
+        given = msgspec.to_builtins(
+            {k: v for k, v in options.items() if v is not None}, enc_hook=_builtin
+        )
         for field in fields(kind):  # type: ignore[arg-type]
             value = given.get(field.name)
             if value is not None and "tuple[" in str(field.type) and not isinstance(value, tuple):
                 is_joined = isinstance(value, str) and field.name != "arm"
                 single = () if value == "none" else value.split(",") if is_joined else [value]
                 given[field.name] = tuple(value if isinstance(value, list) else single)
-        plain = msgspec.to_builtins(given, enc_hook=_builtin)
-        return msgspec.convert(plain, kind, strict=False, dec_hook=lambda build, raw: build(raw))
+        return msgspec.convert(given, kind, strict=False, dec_hook=lambda build, raw: build(raw))
     except (msgspec.ValidationError, TypeError) as error:
         raise FitgapError(f"Bad option: {error}.") from error
 

@@ -1,6 +1,7 @@
 """How to train: the network, its regularisers, the augmentation and the optimiser."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fitgap.errors import FitgapError
@@ -166,6 +167,8 @@ class Recipe(Checked):
     @property
     def backbone_name(self) -> str:
         name = self.backbone or next(iter(BACKBONES))
+        if self.backbone and (folder := Path(name).expanduser()).is_dir():
+            return str(folder.resolve())
         return BACKBONES.get(name, name.removeprefix("hf://"))
 
     @property

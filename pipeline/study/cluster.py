@@ -42,7 +42,8 @@ def ray_pool(workload: Workload, size: int | None, address: str) -> Iterator[Poo
             max_retries=_RETRIES,
             runtime_env={"env_vars": ONE_THREAD | backend},
         )(_run_in_worker)
-        images = workload.images[:]  # the pixels themselves, not the name of a mapped file
+        # The pixels themselves, not the name of a mapped file. Features need none.
+        images = workload.images[: 0 if all(r.is_frozen for r in workload.recipes) else None]
         study, sent = uuid.uuid4().hex, ray.put(replace(workload, images=images))
         try:
             yield Pool(

@@ -1,5 +1,6 @@
 """Optuna's search, as a source of tasks: each candidate runs fold by fold until it is pruned."""
 
+import os
 import time
 import warnings
 from collections import deque
@@ -23,7 +24,6 @@ from fitgap.study.design import Design, Task
 from fitgap.study.outcomes import Outcome
 from fitgap.study.selection import Candidate, Tuning, select
 
-JOURNAL = "search.log"
 _RANDOM_START = 6
 # Just above 1/4, so that a candidate which loses its first two folds to the best goes no further.
 _PRUNING_P = 0.3
@@ -32,10 +32,10 @@ _STATES: dict[TrialState, Any] = {TrialState.COMPLETE: "complete", TrialState.PR
 
 
 class Search:
-    """Carries on from whatever `folder` holds. `design` has one arm: the recipe to vary."""
+    """Carries on from whatever `journal` holds. `design` has one arm: the recipe to vary."""
 
     def __init__(
-        self, settings: TuneSettings, design: Design, labels: np.ndarray, folder: Path
+        self, settings: TuneSettings, design: Design, labels: np.ndarray, journal: Path
     ) -> None:
         self._settings, self._design, self._labels = settings, design, labels
         self._recipe = design.arms[0].recipe
@@ -47,7 +47,7 @@ class Search:
         }
         if not self._space:
             raise FitgapError("There is nothing to tune: the rate and every strength are given.")
-        self._study = _open_study(folder / JOURNAL, settings.seed)
+        self._study = _open_study(journal, settings.seed)
         if not self._study.trials:
             self._study.enqueue_trial(space.usual_values(self._recipe))
         for killed in self._study.get_trials(states=[TrialState.RUNNING]):
@@ -109,6 +109,8 @@ class Search:
 
 
 def _open_study(file: Path, seed: int) -> optuna.Study:
+    if file.exists():  # a full disk can leave half a line, which Optuna would build on
+        os.truncate(file, file.read_bytes().rfind(b"\n") + 1)
     lock: Any = _FolderIsLocked()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):

@@ -28,8 +28,8 @@ class Dimension:
 
 
 STRENGTHS = {
-    "l2_lambda": Dimension(0.02, 100, log=True),
-    "l1_lambda": Dimension(0.001, 1, log=True),
+    "l2_lambda": Dimension(0.01, 100, log=True),
+    "l1_lambda": Dimension(1e-4, 1, log=True),
     "dropout": Dimension(0, 0.8),
     "max_norm": Dimension(4, 0.3, log=True),
     "label_smoothing": Dimension(0, 0.3),

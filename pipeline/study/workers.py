@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import loky
@@ -25,6 +24,9 @@ ONE_THREAD = dict.fromkeys(
     "1",
 )
 
+# loky would replace a worker that has grown by 300 MB, as compiling a second network can make it.
+_ENVIRONMENT = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+
 _runner: Any = None  # a worker's own
 
 
@@ -36,17 +38,17 @@ class Pool(NamedTuple):
 @contextmanager
 def local_pool(workload: Workload, size: int | None) -> Iterator[Pool]:
     hardware = quiet_import("fitgap.training.device").detect_hardware()
-    gpus = visible_gpus(hardware.count) if hardware.is_gpu else []
+    gpus = _visible_gpus(hardware.count) if hardware.is_gpu else []
     size = size or len(gpus) or min(MOST_WORKERS, loky.cpu_count())
     if size == 1:
         runner = make_runner(workload)
         yield Pool(1, lambda task: _finished(runner.run(task)))
         return
     devices = loky.backend.get_context().SimpleQueue()
-    for device in islice(cycle(gpus or [None]), size):
+    for device in gpus or [None]:
         devices.put(device)
     processes = loky.ProcessPoolExecutor(
-        size, initializer=_start_worker, initargs=(os.getpid(), workload, devices), env=ONE_THREAD
+        size, initializer=_start_worker, initargs=(os.getpid(), workload, devices), env=_ENVIRONMENT
     )
     try:
         yield Pool(size, lambda task: processes.submit(_run_in_worker, task))
@@ -59,7 +61,7 @@ def local_pool(workload: Workload, size: int | None) -> Iterator[Pool]:
         processes.shutdown(kill_workers=True)
 
 
-def visible_gpus(count: int) -> list[str]:
+def _visible_gpus(count: int) -> list[str]:
     """As CUDA_VISIBLE_DEVICES would name them."""
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     return (chosen.split(",") if chosen else [str(number) for number in range(count)])[:count]
@@ -84,7 +86,8 @@ def _start_worker(parent: int, workload: Workload, devices: Any) -> None:
     global _runner
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C, once
     threading.Thread(target=exit_with_parent, daemon=True).start()
-    if (device := devices.get()) is not None:
+    devices.put(device := devices.get())  # round robin
+    if device is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = device
     _runner = make_runner(workload)
 

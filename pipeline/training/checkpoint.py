@@ -1,9 +1,11 @@
 """Saves all of a run's state between epochs, so that it can carry on as if never interrupted."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import keras
 import msgspec
@@ -37,9 +39,12 @@ class Checkpoint(keras.callbacks.Callback):
         """Put back what was last saved of these, if anything. Returns the epoch to start at."""
         self._variables, self._scoring, self._stopping = variables, scoring, stopping
         saved = {}
-        if self._file.exists():
-            with np.load(self._file) as file:
-                saved = dict(file)
+        # None yet, or one that a power cut left unwritten.
+        with (
+            suppress(FileNotFoundError, EOFError, ValueError, BadZipFile),
+            np.load(self._file) as file,
+        ):
+            saved = dict(file)
         values = [value for name, value in saved.items() if name.startswith("arr_")]
         # Another backend or release may lay its state out otherwise. Then the run starts over.
         if [value.shape for value in values] != [tuple(each.shape) for each in variables]:

@@ -98,7 +98,11 @@ class Scorer(keras.Model):
     ) -> None:
         super().__init__()
         self.table, self.network, self.mirrored = table, network, mirrored
-        widest = max(1, policy.pixels_per_scoring_batch // table.pixels_per_image)
+        architecture = network.architecture
+        pixels = (
+            table.pixels_per_image if architecture.frozen_backbone else architecture.working_pixels
+        )
+        widest = max(1, policy.pixels_per_scoring_batch // pixels)
         self.width = Batching.even(smallest, widest, policy.replicas).width
         self.built = True
         self.compile(jit_compile=policy.xla)

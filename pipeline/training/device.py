@@ -1,11 +1,12 @@
 """The device policy: how to compute on this machine, decided without options."""
 
+import platform
 from dataclasses import dataclass, replace
 from functools import cache
 
-import cpuinfo
 import keras
 import numpy as np
+from archspec.cpu import detect
 
 from fitgap.data.feed import Batching
 from fitgap.errors import FitgapError
@@ -101,7 +102,7 @@ def policy_for(recipe: Recipe, devices: int = 1) -> Policy:
             f"--devices {devices} is too many: there is only {hardware.count} x {policy.device}."
         )
     if hardware.backend == "tensorflow":  # neither XLA nor Keras's loop of steps can span devices
-        policy = replace(policy, xla=False, pixels_per_call=0)
+        policy = replace(policy, xla=False, pixels_per_call=0, resident_bytes=0)
     return replace(policy, device=f"{devices} x {policy.device}", replicas=devices)
 
 
@@ -114,13 +115,11 @@ def detect_hardware() -> Hardware:
         gpu = _tensorflow_gpu() if backend == "tensorflow" else _jax_gpu()
     if gpu is not None:
         return gpu
-    processor = cpuinfo.get_cpu_info()
-    has_bfloat16 = not {"avx512_bf16", "amx_bf16"}.isdisjoint(processor.get("flags", ()))
-    name, count = (
-        processor.get("brand_raw", processor["arch"]),
-        len(keras.distribution.list_devices("cpu")),
+    has_bfloat16 = not {"avx512_bf16", "amx_bf16"}.isdisjoint(detect.detected_info().features)
+    count = len(keras.distribution.list_devices("cpu"))
+    return Hardware(
+        backend, detect.brand_string() or platform.machine(), False, has_bfloat16, count=count
     )
-    return Hardware(backend, name, False, has_bfloat16, count=count)
 
 
 def _tensorflow_gpu() -> Hardware | None:
@@ -128,6 +127,7 @@ def _tensorflow_gpu() -> Hardware | None:
     from tensorflow.python.client import device_lib
 
     for gpu in (gpus := tf.config.get_visible_devices("GPU"))[:1]:
+        tf.config.experimental.enable_tensor_float_32_execution(False)  # so that float32 is float32
         details = tf.config.experimental.get_device_details(gpu)
         memory = next(d for d in device_lib.list_local_devices() if d.device_type == "GPU")
         has_bfloat16 = details.get("compute_capability", (0, 0)) >= (8, 0)
@@ -142,6 +142,7 @@ def _jax_gpu() -> Hardware | None:
     device = jax.devices()[0]
     if device.platform != "gpu":
         return None
+    jax.config.update("jax_default_matmul_precision", "highest")  # so that float32 is float32
     has_bfloat16 = float(device.compute_capability) >= 8
     memory = (device.memory_stats() or {}).get("bytes_limit", 0)
     return Hardware("jax", device.device_kind, True, has_bfloat16, memory, jax.device_count())

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import closing
 from functools import cached_property
 
 import keras
@@ -11,7 +10,7 @@ from keras import ops
 
 from fitgap.augment import Augmenter
 from fitgap.data.store import Images
-from fitgap.data.vectors import VectorCache
+from fitgap.data.vectors import open_vectors
 from fitgap.errors import reported
 from fitgap.models import backbones
 from fitgap.models.architecture import ModelError
@@ -34,7 +33,7 @@ def extract_features(
     wanted |= {PLAIN: scored} | ({MIRRORED: scored} if any(r.test_flips for r in recipes) else {})
     extractor = _Extractor(recipes[0].backbone_name, images.shape[1:])
     digests = {at: hashlib.sha256(images[at].tobytes()).digest() for at in scored.tolist()}
-    with closing(VectorCache(f"features-{extractor.identity}")) as cache:
+    with open_vectors(f"features-{extractor.identity}") as cache:
         keys = {
             view: {at: _key(digests[at], view) for at in positions.tolist()}
             for view, positions in wanted.items()

@@ -23,10 +23,12 @@ def own_network(outputs=3):
     keras.utils.set_random_seed(0)
     frozen = keras.Sequential([keras.Input((8, 8, 3)), layers.Conv2D(6, 3)], name="base")
     frozen.trainable = False
+    scaling = layers.Normalization()
+    scaling.adapt(IMAGES)
     return keras.Sequential(
         [
             keras.Input((8, 8, 3)),
-            layers.Rescaling(1 / 128, -1),
+            scaling,
             frozen,
             layers.Flatten(),
             layers.Dropout(0.1),
@@ -37,7 +39,7 @@ def own_network(outputs=3):
 
 
 def test_options_are_read_as_people_write_them():
-    options = {"reg": "l2,l1", "l2": np.float32(0.5), "augment": "none", "widths": [4, 8]}
+    options = {"reg": "l2,l1", "l2": np.float32(0.5), "augment": "none", "widths": np.array([4, 8])}
     assert from_python(CompareSettings, options | {"arm": "a: --reg l2,l1"}) == CompareSettings(
         reg=("l2", "l1"), l2=(0.5,), augment=(), widths=(4, 8), arm=("a: --reg l2,l1",)
     )
@@ -54,19 +56,34 @@ def test_a_users_network_is_trained_afresh_on_arrays_and_left_untouched():
     assert run.result.strengths.dropout[0] == 0.5
     np.testing.assert_equal(network.get_weights(), before)
     trained = run.load_model().get_layer("network")
-    np.testing.assert_equal(trained.get_layer("base").get_weights(), before[:2])
+    np.testing.assert_equal(trained.get_layer("base").get_weights(), before[3:5])
     assert trained.get_layer("hidden").kernel_regularizer.l2 == pytest.approx(1e-3)
-    assert np.mean(fitgap.predict(run, IMAGES).labels == LABELS) > 0.9
+    scored = [run.result.train, run.result.dev]
+    loss = np.average([each.loss for each in scored], weights=[each.count for each in scored])
+    assert fitgap.predict(run, (IMAGES, LABELS)).scores["all"].loss == pytest.approx(loss, abs=1e-4)
+    assert fitgap.predict(run, IMAGES[0]).labels == fitgap.predict(run, IMAGES).labels[:1]
     assert [layer.name for layer in fitgap.explain(run).runs[0].layers] == ["hidden", "last"]
 
 
 def test_a_study_of_a_users_network_owes_nothing_to_its_trained_weights():
     network, studies = own_network(), []
     for _ in range(2):
-        options = {"arms": "dropout", "epochs": 3, "folds": 2, "repeats": 1}
-        studies.append(fitgap.compare({"x": IMAGES, "y": LABELS}, network=network, **options))
+        network.save("mine.keras")
+        options = {"arms": "dropout", "epochs": 3, "folds": 2, "repeats": 1, "workers": 1}
+        studies.append(fitgap.compare({"x": IMAGES, "y": LABELS}, network="mine.keras", **options))
         network.get_layer("hidden").kernel.assign(np.ones((216, 32)))
     assert studies[0].arms[1].loss == studies[1].arms[1].loss != studies[0].arms[0].loss
+
+
+def test_a_run_knows_its_network_when_it_is_made_again_and_when_it_is_edited():
+    options = {"data": (IMAGES, LABELS), "epochs": 1}
+    runs = [fitgap.train(network=own_network(), out="run", **options) for _ in range(2)]
+    assert runs[0].result == runs[1].result
+    own_network().save("mine.keras")
+    fitgap.train(network="mine.keras", out="from a file", **options)
+    own_network(outputs=5).save("mine.keras")
+    with pytest.raises(fitgap.FitgapError, match="--network file"):
+        fitgap.train(network="mine.keras", out="from a file", **options)
 
 
 def test_a_network_that_does_not_fit_the_data_is_named():

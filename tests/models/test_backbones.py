@@ -10,7 +10,7 @@ pytest.importorskip("keras_hub")
 
 
 @pytest.mark.parametrize("name", BACKBONES.values())
-def test_the_features_are_the_publishers(name):
+def test_the_features_are_the_publishers_and_survive_fine_tuning_and_saving(name, tmp_path):
     try:
         backbones.locate(name)
     except backbones.ModelError:
@@ -19,3 +19,12 @@ def test_the_features_are_the_publishers(name):
     model = keras.Model(pixels, backbones.features(name, pixels, "float32"))
     ours = np.array(model(np.array(probe())[None]))[0]
     assert np.corrcoef(ours, np.load(FILE)[name])[0, 1] > 0.995
+
+    for weight in model.trainable_weights:
+        weight.assign(weight * 0.9)
+    model.save(tmp_path / "tuned.keras")
+    both = (
+        m(np.array(probe())[None])
+        for m in (model, keras.saving.load_model(tmp_path / "tuned.keras"))
+    )
+    np.testing.assert_allclose(*both, atol=1e-4)

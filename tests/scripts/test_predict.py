@@ -40,10 +40,14 @@ def test_bad_files_are_named_and_the_rest_are_written(home, tmp_path, capsys):
         (tmp_path / "loose" / day).mkdir(parents=True)
         shutil.copy(file, tmp_path / "loose" / day)
     (tmp_path / "loose" / "monday" / "torn.jpg").write_bytes(b"\xff\xd8\xff")
-    inputs = [good[0], tmp_path / "missing.png", tmp_path / "loose"]
+    (tmp_path / "torn.zip").write_bytes(b"PK")
+    inputs = [tmp_path / "torn.zip", good[0], tmp_path / "missing.png", tmp_path / "loose"]
     predict.main([*map(str, (home / "run", *inputs, "--out", tmp_path / "out.csv"))])
     shown = capsys.readouterr().out
-    assert "torn.jpg" in shown and "missing.png" in shown and "accuracy" not in shown
+    assert (
+        all(name in shown for name in ("torn.jpg", "torn.zip", "missing.png"))
+        and "accuracy" not in shown
+    )
     with (tmp_path / "out.csv").open() as file:
         header, *rows = csv.reader(file)
     assert header == ["path", "label", "confidence", "non-=a", "'=a"]
@@ -55,7 +59,7 @@ def test_bad_files_are_named_and_the_rest_are_written(home, tmp_path, capsys):
 def test_it_overwrites_only_predictions_and_needs_one_good_image(home, tmp_path):
     for _ in range(2):
         fitgap.predict(home / "run", home / "set", out=tmp_path / "answers.csv")
-    (tmp_path / "labels.csv").write_text("path,label\n")
+    (tmp_path / "labels.csv").write_text("\npath,label\n")
     with pytest.raises(fitgap.FitgapError, match="does not hold predictions"):
         fitgap.predict(home / "run", home / "set", out=tmp_path / "labels.csv")
     with pytest.raises(fitgap.FitgapError, match=r"nothing\.jpg"):

@@ -25,8 +25,6 @@ from pathlib import Path
 from fitgap.framework import quiet_import
 quiet_import("fitgap.jobs.single_run")
 from fitgap.scripts import train
-from fitgap.training import device
-device.cpuinfo.get_cpu_info = lambda info=device.cpuinfo.get_cpu_info(): info
 
 random.seed(0)
 def state():

@@ -41,6 +41,8 @@ def tuned(tmp_path_factory):
         first.kill()
     (folder,) = (home / "runs").iterdir()
     begun = (folder / "search.log").read_text()
+    begun = begun[: begun.rfind("\n") + 1]
+    (folder / "search.log").write_text(begun + '{"op_code": 5, "wor')  # as a full disk leaves it
     done = script("tune", *arguments, cwd=home)
     assert (done.returncode, done.stderr) == (0, "")
     assert (folder / "search.log").read_text().startswith(begun)

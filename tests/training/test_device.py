@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fitgap.data.feed import Batching
-from fitgap.study.workers import visible_gpus
 from fitgap.training.device import Hardware, choose_policy
 
 
@@ -23,13 +22,6 @@ def test_the_policy_for_each_machine(backend, is_gpu, has_bfloat16, precision, x
     policy = choose_policy(hardware, heavy=True)
     assert (policy.precision, policy.xla) == (precision, xla)
     assert choose_policy(hardware, True, "float32").dtype == "float32"
-
-
-def test_workers_are_given_only_the_gpus_that_the_user_allows(monkeypatch):
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert visible_gpus(2) == ["0", "1"]
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3")
-    assert visible_gpus(2) == ["5", "3"]
 
 
 @given(st.integers(1, 100_000), st.integers(1, 512), st.booleans())

@@ -133,6 +133,18 @@ def test_the_gpu_policy_gives_the_plain_paths_answer(trainer):
     assert int(compiled.learner.optimizer.iterations.numpy()) == 3 * 6
 
 
+@pytest.mark.parametrize(
+    "model", [{}, {"model": "fastnet", "widths": (16,), "learning_rate": 0.05}]
+)
+def test_everything_compiles_and_learns_under_the_gpu_policy(model):
+    images, labels = tinted(70, classes=3, tint=90)
+    recipe = replace(FULL, **model, epochs=15, test_flips=True)
+    gpu = Hardware(keras.backend.backend(), "imitated", True, True, memory=2**30)
+    trainer = Trainer(images, labels, 3, [recipe], len(TRAIN), choose_policy(gpu, heavy=True))
+    trainer.run(recipe, TRAIN, DEV, seed=0)
+    assert trainer.score(DEV).accuracy > 0.9
+
+
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 def test_low_precision_learns_and_keeps_float32_weights(precision):
     images, labels = tinted(70, classes=3)

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from fitgap.data.source import Entry, Source
+from fitgap.data.source import Entry, Skipped, Source
 from fitgap.data.sources import arrays, containers, layout, open_source, table
 from fitgap.errors import FitgapError
 from fitgap.settings import DataSettings
@@ -23,12 +23,18 @@ def open_loose(
     singles: list[Path] = []
     for name in names:
         path = Path(name).expanduser()
-        if (source := _open_set(name, path, trained_on, resources)) is None:
+        try:
+            source = _open_set(name, path, trained_on, resources)
+        except FitgapError as error:
+            source = Source("", [], lambda _: [], skipped=[Skipped(_printable(path), str(error))])
+        if source is None:
             singles.append(path)
         else:
             sources += [_single_files(singles), source]
             singles = []
-    return [source for source in (*sources, _single_files(singles)) if source.entries]
+    return [
+        source for source in (*sources, _single_files(singles)) if source.entries or source.skipped
+    ]
 
 
 def _single_files(paths: list[Path]) -> Source:
@@ -52,8 +58,8 @@ def _open_set(
         data=name, channels=trained_on.channels, pixel_range=trained_on.pixel_range
     )
     if suffix in table.SUFFIXES:
-        columns = {"path_column": trained_on.path_column, "label_column": trained_on.label_column}
-        settings = replace(settings, **columns)  # type: ignore[arg-type]
+        columns = ("image_root", "path_column", "label_column", "split_column")
+        settings = replace(settings, **{name: getattr(trained_on, name) for name in columns})
     return resources.enter_context(open_source(settings))
 
 
