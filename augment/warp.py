@@ -50,19 +50,19 @@ def apply_warp(images: Tensor, warp: Warp) -> Tensor:
     """
     if warp.angle is not None:
         return _resample_pixels(images, warp)
-    # The warp is separable, and gathering whole rows twice beats gathering single pixels.
-    for axis in (0, 1):
-        images = _resample_rows(images, warp.scale[:, axis, None], warp.offset[:, axis, None])
-        images = ops.transpose(images, (0, 2, 1, 3))
-    return images
+    # The warp is separable. Columns go first, while the pixels that they gather are still bytes.
+    return _resample_axis(_resample_axis(images, warp, axis=1), warp, axis=0)
 
 
-def _resample_rows(images: Tensor, scale: Tensor, offset: Tensor) -> Tensor:
-    count, height, width, channels = ops.shape(images)
-    rows = ops.reshape(images, (count * height, width, channels))
-    first = ops.arange(count, dtype="int32")[:, None] * height
-    position = _placed(scale * _centred(height), offset, height)
-    return _interpolate(position, height, lambda row: _gather(rows, first + row))
+def _resample_axis(images: Tensor, warp: Warp, axis: int) -> Tensor:
+    size = ops.shape(images)[axis + 1]
+    position = _placed(warp.scale[:, axis, None] * _centred(size), warp.offset[:, axis, None], size)
+
+    def read(indices: Tensor) -> Tensor:
+        lines = ops.reshape(indices, ops.shape(position))
+        return ops.vectorized_map(lambda each: _gather(*each, axis), (images, lines))
+
+    return _interpolate(position[:, None] if axis else position, size, read)
 
 
 def _resample_pixels(images: Tensor, warp: Warp) -> Tensor:
@@ -91,8 +91,8 @@ def _placed(centred: Tensor, offset: Tensor, size: Tensor) -> Tensor:
     return centred + ((side - 1) / 2 + offset * side)
 
 
-def _gather(values: Tensor, indices: Tensor) -> Tensor:
-    return ops.cast(ops.take(values, indices, axis=0), "float32")
+def _gather(values: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
+    return ops.cast(ops.take(values, indices, axis=axis), "float32")
 
 
 def _interpolate(position: Tensor, size: Tensor, read: Callable[[Tensor], Tensor]) -> Tensor:

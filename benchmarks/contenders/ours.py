@@ -61,12 +61,14 @@ def predict(run: str, photos: str) -> float:
 
 def augment(shapes: list[list[int]]) -> list[float]:
     layer = quiet_import("fitgap.augment").RandomWarp(zoom=0.3)
-    return layer_rates(layer, shapes, xla=_policy().xla)
+    return layer_rates(layer, shapes, xla=True)  # as the training step compiles it
 
 
 def cast(shapes: list[list[int]]) -> list[float]:
     """The limit for any augmentation."""
-    return layer_rates(quiet_import("fitgap.augment").RandomWarp(), shapes, _policy().xla, False)
+    return layer_rates(
+        quiet_import("fitgap.augment").RandomWarp(), shapes, _policy().xla, training=False
+    )
 
 
 def layer_rates(

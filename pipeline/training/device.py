@@ -3,6 +3,7 @@
 import platform
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import keras
 import numpy as np
@@ -37,6 +38,7 @@ class Policy:
     resident_bytes: a set up to this size is copied to the device once.
     pixels_per_call: how much training one call into the backend may do.
     pixels_per_scoring_batch: how much is scored at once.
+    fuses_parts: whether a step without XLA still uses it for its augmentation and its updates.
     replicas: the devices that share each batch.
     """
 
@@ -47,6 +49,7 @@ class Policy:
     resident_bytes: int
     pixels_per_call: int
     pixels_per_scoring_batch: int
+    fuses_parts: bool = False
     replicas: int = 1
 
     @property
@@ -88,6 +91,7 @@ def choose_policy(hardware: Hardware, heavy: bool, precision: str = "auto") -> P
         resident_bytes=2**26,
         pixels_per_call=0 if on_jax else 2**22,  # JAX's loop over steps is slow on a CPU
         pixels_per_scoring_batch=2**17,
+        fuses_parts=heavy and not on_jax,
     )
 
 
@@ -102,8 +106,21 @@ def policy_for(recipe: Recipe, devices: int = 1) -> Policy:
             f"--devices {devices} is too many: there is only {hardware.count} x {policy.device}."
         )
     if hardware.backend == "tensorflow":  # neither XLA nor Keras's loop of steps can span devices
-        policy = replace(policy, xla=False, pixels_per_call=0, resident_bytes=0)
+        policy = replace(policy, xla=False, fuses_parts=False, pixels_per_call=0, resident_bytes=0)
     return replace(policy, device=f"{devices} x {policy.device}", replicas=devices)
+
+
+def fuse(owner: object, method: str) -> None:
+    """Have XLA compile one method, which then makes one pass over memory in place of a dozen."""
+    import tensorflow as tf
+
+    original = getattr(owner, method)
+
+    def fused(*arguments: Any, **named: Any) -> Any:
+        call = tf.function(lambda: original(*arguments, **named), jit_compile=True, autograph=False)
+        return call()
+
+    setattr(owner, method, fused)
 
 
 @cache

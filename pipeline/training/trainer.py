@@ -23,7 +23,7 @@ from fitgap.training import plan
 from fitgap.training.callbacks import EarlyStopping, Observer, Scoring
 from fitgap.training.checkpoint import Checkpoint
 from fitgap.training.compiled import ImageTable, Learner, Scorer
-from fitgap.training.device import Policy, policy_for
+from fitgap.training.device import Policy, fuse, policy_for
 from fitgap.training.features import MIRRORED, Features
 from fitgap.training.metrics import Score, score
 from fitgap.training.records import Epoch
@@ -98,6 +98,11 @@ class Trainer:
         self._optimizer = OPTIMIZERS[recipes[0].chosen("optimizer")](
             self.network.kernels, planned, self.network.backbone_weights, self.policy.precision
         )
+        for stage in self.learner.augmenter.stages if self.policy.fuses_parts else ():
+            fuse(stage, "transform")
+        # Muon's time goes on matrix products, which XLA does no quicker.
+        if self.policy.fuses_parts and recipes[0].chosen("optimizer") == "adam":
+            fuse(self._optimizer, "apply")
         underflows = self.policy.precision == "float16"
         self.learner.compile(
             optimizer=LossScaleOptimizer(self._optimizer) if underflows else self._optimizer,

@@ -12,7 +12,7 @@ from fitgap.training.compiled import Learner
 from fitgap.training.device import Hardware, choose_policy
 from fitgap.training.plan import Schedule
 from fitgap.training.trainer import Trainer
-from support import tinted
+from support import needs_tensorflow, tinted
 
 pytestmark = pytest.mark.both_backends
 
@@ -120,6 +120,13 @@ def test_streaming_gives_the_resident_answer(trainer):
     assert streaming.table.streamed is IMAGES and trainer.table.streamed is None
     runs = (each.run(FULL, TRAIN, DEV, seed=0) for each in (streaming, trainer))
     np.testing.assert_allclose(*map(flat, runs), atol=1e-6)
+
+
+@needs_tensorflow
+def test_fused_parts_give_the_plain_answer(trainer):
+    plain = make(FULL, policy=replace(trainer.policy, fuses_parts=False))
+    runs = (each.run(FULL, TRAIN, DEV, seed=0) for each in (plain, trainer))
+    np.testing.assert_allclose(*map(flat, runs), atol=1e-4)
 
 
 def test_the_gpu_policy_gives_the_plain_paths_answer(trainer):
