@@ -60,7 +60,7 @@ def _resample_axis(images: Tensor, warp: Warp, axis: int) -> Tensor:
 
     def read(indices: Tensor) -> Tensor:
         lines = ops.reshape(indices, ops.shape(position))
-        return ops.vectorized_map(lambda each: _gather(*each, axis), (images, lines))
+        return ops.vectorized_map(lambda each: _gather(each[0], each[1], axis), (images, lines))
 
     return _interpolate(position[:, None] if axis else position, size, read)
 

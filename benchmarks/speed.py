@@ -21,9 +21,9 @@ from planted import read_photos
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
 # Side, batch size, training images.
-TRAINING = [(32, 32, 4000), (64, 32, 1600), (64, 256, 1536), (48, 50, 2000), (224, 16, 128)]
+TRAINING = [(64, 32, 1600), (32, 32, 3200), (64, 256, 1536), (48, 50, 2000), (224, 16, 96)]
 AUGMENTING = [[256, 32], [32, 64], [128, 64], [50, 100], [32, 224]]  # batch size, side
-EPOCHS = 5
+EPOCHS = 4
 
 
 def training_case(scratch: Path, side: int, batch: int, images: int) -> dict[str, object]:
@@ -41,7 +41,7 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
         "tuned Keras": "tuned.train",
         "tuned PyTorch": "pytorch.train",
     }
-    for side, batch, images in TRAINING:
+    for side, batch, images in TRAINING[: options.cases]:
         case = training_case(scratch, side, batch, options.scale * images)
         api = {"fitgap.train": "ours.train_from_python"} if (side, batch) == (64, 32) else {}
         contest(f"cnn, {side} px, batch {batch}", contenders | api, case, options.rounds)
@@ -121,6 +121,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=int, default=1, help="of the training sets; 16 suits a GPU")
+    parser.add_argument("--cases", type=int, help="only so many of the training cases")
     parser.add_argument("--photos", type=Path, help="a zip of labelled photos")
     options = parser.parse_args()
     if not options.photos and {"prediction", "commands"} & set(options.parts):

@@ -19,24 +19,24 @@ import numpy as np
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
 SEEDS = 3
-FASTNET = (
-    "--model fastnet --reg label-smoothing --label-smoothing 0.2 "
-    "--augment alternate-flip,zoom,shift,jitter --zoom 0.2 --jitter 0.6 "
-    "--test-flips --batch-size 64 --no-early-stop"
+GENTLE = (
+    "--model fastnet --reg label-smoothing --augment alternate-flip,zoom,shift,jitter "
+    "--test-flips --no-early-stop"
 )
+STRONG = f"{GENTLE} --label-smoothing 0.2 --zoom 0.2 --jitter 0.6 --batch-size 64"
 PRETRAINED = "--model pretrained"
 PETS = "--data {data}/pets.zip --test-split validation"
 FEW, ALL = "--data {scratch}/cifar50.npz", "--data {data}/cifar10_small.npz"
 COURSE = "--data {data}/catvnoncat --model logistic --repeats 3"
 # A dev set that stops nothing can be small.
 ROWS = {
-    "course-scratch": f"{COURSE} --dev-fraction 0.04 --arm 'best: {FASTNET} --epochs 100'",
+    "course-scratch": f"{COURSE} --dev-fraction 0.04 --arm 'best: {GENTLE} --epochs 60'",
     "course-pretrained": f"{COURSE} --arm 'best: {PRETRAINED} --reg l2,dropout --early-stop'",
-    "pets-scratch": f"{PETS} --dev-fraction 0.04 {FASTNET} --epochs 30",
+    "pets-scratch": f"{PETS} --dev-fraction 0.04 {STRONG} --epochs 30",
     "pets-pretrained": f"{PETS} {PRETRAINED}",
-    "cifar50-scratch": f"{FEW} --dev-fraction 0.04 {FASTNET} --epochs 150",
+    "cifar50-scratch": f"{FEW} --dev-fraction 0.04 {STRONG} --epochs 150",
     "cifar50-pretrained": f"{FEW} {PRETRAINED}",
-    "cifar-scratch": f"{ALL} --dev-fraction 0.04 {FASTNET} --epochs 20",
+    "cifar-scratch": f"{ALL} --dev-fraction 0.04 {STRONG} --epochs 20",
 }
 
 

@@ -79,7 +79,8 @@ def _variance(study: Study) -> str:
             f"({study.majority_accuracy:.0%}): check the labels, or collect more images."
         )
     if best.gap > VARIANCE_GAP:
-        return f"{text} To close the rest, add images or try a --sweep of higher strengths."
+        model = "--model pretrained or " * (best.recipe.model != "pretrained")
+        return f"{text} To close the rest, add images, or try {model}a --sweep of higher strengths."
     return f"{text} Little is left for a regulariser to close."
 
 

@@ -45,7 +45,7 @@ def local_pool(workload: Workload, size: int | None) -> Iterator[Pool]:
         yield Pool(1, lambda task: _finished(runner.run(task)))
         return
     devices = loky.backend.get_context().SimpleQueue()
-    for device in gpus or [None]:
+    for device in gpus or [""]:
         devices.put(device)
     processes = loky.ProcessPoolExecutor(
         size, initializer=_start_worker, initargs=(os.getpid(), workload, devices), env=_ENVIRONMENT
@@ -87,7 +87,7 @@ def _start_worker(parent: int, workload: Workload, devices: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C, once
     threading.Thread(target=exit_with_parent, daemon=True).start()
     devices.put(device := devices.get())  # round robin
-    if device is not None:
+    if device:
         os.environ["CUDA_VISIBLE_DEVICES"] = device
     _runner = make_runner(workload)
 
