@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from tyro.conf import Positional, UseAppendAction
+from tyro.conf import Positional, UseAppendAction, arg
 
 from fitgap.settings.checks import Checked, Count, Positive, Range
 from fitgap.settings.data import DataSettings, Share
 from fitgap.settings.recipe import Augmentation, Recipe, Regulariser
 
 Several = Annotated[int, Range("2 or more", lambda value: value >= 2)]
+RunFolder = Annotated[Positional[Path], arg(metavar="RUN")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +84,7 @@ class TuneSettings(CrossValidated):
 class ExplainSettings(Checked):
     """Show what the regularisers did to a run's weights."""
 
-    run: Positional[Path]
+    run: RunFolder
     """The run's folder."""
     other: Positional[Path | None] = None
     """A second run, to compare its weights and activations."""
@@ -99,9 +100,9 @@ class ExplainSettings(Checked):
 class PredictSettings:
     """Classify images with a run's model, and score it on those that have labels."""
 
-    run: Positional[Path]
+    run: RunFolder
     """The run's folder."""
-    images: Positional[tuple[str, ...]]
+    images: Annotated[Positional[tuple[str, ...]], arg(metavar="IMAGES...")]
     """Image files, folders or archives, or anything that --data takes."""
     image_root: Path | None = None
     """CSV: the folder that its paths start from. Default: the CSV's own."""
@@ -113,5 +114,5 @@ class PredictSettings:
 class ExportSettings:
     """Write the SavedModel of a run that has none, such as one trained on JAX."""
 
-    run: Positional[Path]
+    run: RunFolder
     """The run's folder."""
