@@ -12,7 +12,7 @@ from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fitgap.scripts import train
-from support import ROOT, python, tinted
+from support import python, tinted
 
 RECIPE = (
     "--widths 4,32 --reg l2,dropout,weight-average --augment alternate-flip,zoom,mixup "
@@ -83,7 +83,10 @@ def test_twenty_kills_change_nothing(home):
 
 @pytest.mark.both_backends
 def test_ctrl_c_then_a_full_disk_leave_a_run_that_resumes(home):
-    command = [sys.executable, ROOT / "scripts" / "train.py", *options(home, "stopped")]
+    # A process started in the background inherits an order to ignore Ctrl-C.
+    heeding = "import signal as s; s.signal(s.SIGINT, s.default_int_handler)"
+    code = f"{heeding}; from fitgap.scripts.train import main; main()"
+    command = [sys.executable, "-c", code, *options(home, "stopped")]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
         while run.poll() is None and not (home / "stopped" / "checkpoint.npz").exists():
             time.sleep(0.005)
