@@ -41,9 +41,8 @@ def locate(name: str) -> Path:
     if (folder := Path(name).expanduser()).is_dir():
         return folder.resolve()
     hub = require("huggingface_hub")
-    with suppress(
-        OSError, ValueError
-    ):  # once it is here, later runs neither wait for the hub nor change with it
+    # Once it is here, later runs neither wait for the hub nor change with it.
+    with suppress(OSError, ValueError):
         folder = Path(hub.snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
         if any(folder.glob("*.safetensors")) or any(folder.glob("*.h5")):
             return folder

@@ -10,7 +10,7 @@ from fitgap.models.tunable import Tensor
 _MOMENTUM = 0.8
 _ADAM_SHARE = 0.025  # of the rate, for dense kernels
 _BIAS_SHARE = 0.25
-# The quintic of arXiv 2502.16982. It draws singular values towards 1 quickly, if only roughly.
+# The quintic of Keras's own Muon. It draws singular values towards 1 quickly, if only roughly.
 _QUINTIC, _ITERATIONS = (3.4445, -4.7750, 2.0315), 3
 
 

@@ -12,10 +12,22 @@ from PIL import Image
 
 from fitgap.data.collection import load_collection
 from fitgap.data.splits import check_splits, make_splits
-from fitgap.settings import DataSettings
+from fitgap.settings import DataSettings, Recipe
 
 ROOT = Path(__file__).parent.parent
 REAL_DATA = Path(os.environ.get("FITGAP_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+# Logistic regression by full-batch gradient descent, as a textbook has it.
+PLAIN = Recipe(
+    model="logistic",
+    reg=(),
+    augment=(),
+    optimizer="sgd",
+    initializer="zeros",
+    batch_size=1000,
+    early_stop=False,
+    precision="float32",
+)
 
 needs_real_data = pytest.mark.skipif(
     not REAL_DATA.is_dir(), reason="no real data: set FITGAP_TEST_DATA (see docs/development.md)"

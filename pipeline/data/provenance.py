@@ -18,7 +18,7 @@ class Provenance:
     """Attributes:
     fingerprint: of `images`.
     images: by path, the digest of the content, the label and the split.
-        network: the digest of the user's own, if any.
+    network: the digest of the user's own, if any.
     """
 
     versions: dict[str, str]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +27,6 @@ Name = str | PathLike[str]
 Data = Name | tuple[np.ndarray, np.ndarray] | Mapping[str, np.ndarray] | None
 Run = SavedRun | Name
 Network = Any  # a Keras model, or the path of a .keras file
-
-Settings = TypeVar("Settings")
 
 
 def audit(data: Data = None, **options: Any) -> Audit:

@@ -27,11 +27,8 @@ def prepare_data(
     splits = make_splits(collection, settings, pool_dev)
     check_splits(collection, splits)
     audit = take_audit(collection, splits)
-    provenance, saved = (
-        take_provenance(collection, splits, getattr(settings, "network", None)),
-        folder / "provenance.json",
-    )
-    if not saved.exists():
+    provenance = take_provenance(collection, splits, getattr(settings, "network", None))
+    if not (saved := folder / "provenance.json").exists():
         write_splits(folder / "splits.csv", collection, splits)
         write_json(folder / "audit.json", audit)
         write_json(saved, provenance)

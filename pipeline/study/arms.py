@@ -61,7 +61,7 @@ def plan_arms(settings: CompareSettings) -> list[Arm]:
 def _parts(full: Recipe) -> dict[str, dict[str, Any]]:
     """What each part of the full recipe switches on."""
     usable = [name for name in full.reg if (name, full.model) != ("dropout", "logistic")]
-    parts: dict[str, dict[str, Any]] = {name: {"reg": (name,)} for name in usable}
+    parts: dict[str, dict[str, Any]] = {name: _SINGLES[name] for name in usable}
     for field in ("weight_decay", "augment", "test_flips", "early_stop"):
         if value := getattr(full, field):
             parts[option(field)[2:]] = {field: value}

@@ -11,23 +11,13 @@ from fitgap.models.muon import orthogonalised
 from fitgap.models.networks import stock_model
 from fitgap.settings import Recipe
 from fitgap.training.trainer import Trainer
-from support import picture, tinted
+from support import PLAIN, picture, tinted
 
 pytestmark = pytest.mark.both_backends
 
 IMAGES, LABELS = tinted(30, classes=3, side=4)
 EVERY = np.arange(30)
-PLAIN = Recipe(
-    model="logistic",
-    reg=(),
-    augment=(),
-    optimizer="sgd",
-    initializer="zeros",
-    learning_rate=0.05,
-    epochs=40,
-    early_stop=False,
-    precision="float32",
-)
+BY_HAND = replace(PLAIN, learning_rate=0.05, epochs=40)
 
 
 def by_hand(rates, smoothing=0.0):
@@ -43,11 +33,11 @@ def by_hand(rates, smoothing=0.0):
 
 @pytest.fixture(scope="module")
 def trainer():
-    return Trainer(IMAGES, LABELS, 3, [replace(PLAIN, reg=("weight-average",))], 30)
+    return Trainer(IMAGES, LABELS, 3, [replace(BY_HAND, reg=("weight-average",))], 30)
 
 
 def kernel_after(trainer, **changes):
-    return trainer.run(replace(PLAIN, **changes), EVERY, EVERY, 0).weights["output/kernel"]
+    return trainer.run(replace(BY_HAND, **changes), EVERY, EVERY, 0).weights["output/kernel"]
 
 
 def test_label_smoothing_trains_on_soft_labels_and_scores_on_true_ones(trainer):
@@ -65,7 +55,7 @@ def test_a_linear_schedule_climbs_and_then_falls_to_zero(trainer):
 
 
 def test_the_averaged_weights_are_the_ones_scored_and_kept(trainer):
-    recipe = replace(PLAIN, reg=("weight-average",), weight_average=0.5)
+    recipe = replace(BY_HAND, reg=("weight-average",), weight_average=0.5)
     run = trainer.run(recipe, EVERY, EVERY, 0)
     # At a share of a half, each step counts in proportion to its number.
     expected = np.average(by_hand([0.05] * 39), axis=0, weights=np.arange(40) + 1)
@@ -75,7 +65,7 @@ def test_the_averaged_weights_are_the_ones_scored_and_kept(trainer):
 
 
 def test_test_flips_average_both_sides_in_the_scores_and_in_the_model(trainer):
-    run = trainer.run(replace(PLAIN, test_flips=True), EVERY, EVERY, 0)
+    run = trainer.run(replace(BY_HAND, test_flips=True), EVERY, EVERY, 0)
     kernel, bias = run.weights.values()
     both = (IMAGES / 255 + IMAGES[:, :, ::-1] / 255).reshape(30, -1) / 2 @ kernel + bias
     np.testing.assert_allclose(trainer.logits(EVERY), both, atol=1e-5)

@@ -6,22 +6,10 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from fitgap.settings import Recipe
 from fitgap.training.trainer import Trainer
-from support import REAL_DATA, load, needs_real_data, needs_tensorflow, tinted
+from support import PLAIN, REAL_DATA, load, needs_real_data, needs_tensorflow, tinted
 
 pytestmark = pytest.mark.both_backends
-
-PLAIN = Recipe(
-    model="logistic",
-    reg=(),
-    augment=(),
-    optimizer="sgd",
-    initializer="zeros",
-    batch_size=1000,
-    early_stop=False,
-    precision="float32",
-)
 
 
 def train(recipes, images, labels, dev=None):

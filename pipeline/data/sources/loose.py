@@ -67,11 +67,11 @@ def _every_image(origin: Path, files: list[containers.File]) -> Source:
     images, labelled = layout.image_files(origin, files), {}
     with suppress(FitgapError):  # it has no classes
         labelled = {entry.path: entry for entry in layout.label_files(origin, files).entries}
+    prefix = _printable(origin)
     entries = [
         labelled.get("/".join(file.parts), Entry("", "", ""))._replace(
             path="/".join((prefix, *file.parts))
         )
-        for prefix in [_printable(origin)]
         for file in images
     ]
     return Source("", entries, layout.reader(images))
