@@ -18,6 +18,7 @@ RUNS = Path("runs")
 CHECKPOINT, JOURNAL = "checkpoint.npz", "search.log"
 _LOCK = ".lock"
 _SCRATCH = ".[0-9]*.*"  # what `replacing` leaves when it is killed
+_SCRATCH_SETTINGS = (".[0-9]*.settings.json", ".[0-9]*.search.json")  # a job's first file
 _IRREPLACEABLE = ("model.keras", CHECKPOINT, "outcomes", JOURNAL)
 
 
@@ -73,7 +74,9 @@ def _check_is_free(folder: Path, settings: Any) -> None:
                 f"{folder} already exists, with other settings: {some(differences)}. "
                 "Give the same ones to carry on, or choose another --out."
             )
-    elif folder.is_file() or {*folder.glob("*")} - {folder / _LOCK, *folder.glob(_SCRATCH)}:
+    elif folder.is_file() or not all(
+        any(map(file.match, (_LOCK, *_SCRATCH_SETTINGS))) for file in folder.glob("*")
+    ):
         raise FitgapError(
             f"--out {folder} already exists and is not an empty folder. Choose another."
         )

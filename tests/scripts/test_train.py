@@ -132,6 +132,13 @@ def test_an_existing_run_is_never_overwritten(run):
     assert {file: file.stat().st_mtime_ns for file in run[0].rglob("*")} == before
 
 
+def test_a_hidden_file_is_not_taken_for_scratch(tmp_path):
+    (tmp_path / ".2024.notes").write_text("mine")
+    with pytest.raises(FitgapError, match="not an empty folder"):
+        train(TrainSettings(out=tmp_path))
+    assert (tmp_path / ".2024.notes").read_text() == "mine"
+
+
 def test_a_failed_run_leaves_its_folder_free(tmp_path):
     data = write_pictures(tmp_path / "set", numbered("a/", "b/"))
     with pytest.raises(FitgapError, match="NaN"):
