@@ -9,6 +9,7 @@ import numpy as np
 
 Weights = dict[str, np.ndarray]  # by "layer/variable"
 
+BYTE_RANGE = (0.0, 255.0)
 _BACKBONE_PIXELS = 224 * 224
 WHITENED_CHANNELS = 24  # each direction of a 2x2 RGB patch, and its negative
 
@@ -23,13 +24,19 @@ class OwnNetwork:
 
     Attributes:
         path: of its .keras file.
-        kernels: the name and kernel shape of each trainable layer that has one.
+        kernels: the name and shape of each trainable kernel.
         dropout_before: the Dense layers that may get dropout on their input.
+        incoming_axes: for each kernel, the axes that hold one unit's incoming weights.
+        pixel_range: the values that it is given for black and white.
+        unfrozen: whether trainable layers below its head start from the weights in its file.
     """
 
     path: str
     kernels: tuple[tuple[str, tuple[int, ...]], ...] = ()
     dropout_before: tuple[str, ...] = ()
+    incoming_axes: tuple[tuple[int, ...], ...] = ()
+    pixel_range: tuple[float, ...] = BYTE_RANGE
+    unfrozen: Literal["keep", "reset"] | None = None
 
 
 @dataclass(frozen=True)
@@ -38,11 +45,13 @@ class Backbone:
 
     Attributes:
         name: a model on the Hugging Face hub, or a local folder.
+        revision: the hub's commit that its weights came from.
     """
 
     name: str
     feature_count: int
     fine_tuned: bool = False
+    revision: str | None = None
 
 
 @dataclass(frozen=True)
@@ -110,6 +119,13 @@ class Architecture:
             inputs = channels[-1] * math.prod(s >> len(self.filters) for s in self.image_shape)
         widths = (inputs, *self.units, self.logit_count)
         return [(3, 3, *pair) for pair in pairwise(channels)] + list(pairwise(widths))
+
+    @property
+    def incoming_axes(self) -> list[tuple[int, ...]]:
+        """For each kernel, the axes that hold one unit's incoming weights."""
+        if self.own and self.own.incoming_axes:
+            return list(self.own.incoming_axes)
+        return [tuple(range(len(shape) - 1)) for shape in self.kernel_shapes]
 
     @property
     def layer_names(self) -> list[str]:

@@ -1,9 +1,6 @@
 """Pretrained backbones through keras-hub, each with its publisher's preprocessing in front."""
 
-import importlib
 import json
-from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +10,8 @@ from keras import layers, ops
 from PIL import Image
 
 from fitgap.models.architecture import ModelError
+from fitgap.models.hub import locate, require
 from fitgap.models.tunable import Tensor
-
-_FILES = ["*.json", "*.safetensors", "*.weights.h5"]
 
 
 class Preprocessing(NamedTuple):
@@ -24,36 +20,6 @@ class Preprocessing(NamedTuple):
     shape: tuple[int, int]
     scale: Any
     offset: Any
-
-
-def require(module: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ModelError(
-            f"Pretrained models need {module}. Install it: pip install 'fitgap[pretrained]'"
-        ) from error
-
-
-@cache
-def locate(name: str) -> Path:
-    """The backbone's folder, downloaded first if it is not local."""
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder.resolve()
-    hub = require("huggingface_hub")
-    # Once it is here, later runs neither wait for the hub nor change with it.
-    with suppress(OSError, ValueError):
-        folder = Path(hub.snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
-        if any(folder.glob("*.safetensors")) or any(folder.glob("*.h5")):
-            return folder
-    try:
-        return Path(hub.snapshot_download(name, allow_patterns=_FILES))
-    except Exception as error:  # the hub and its HTTP client raise many kinds
-        raise ModelError(
-            f"The backbone {name} is not a folder, and could not be downloaded from the Hugging "
-            "Face hub. Check its name and the connection. To work offline, run "
-            f"`hf download {name} --local-dir FOLDER` elsewhere, and give --backbone FOLDER."
-        ) from error
 
 
 def features(name: str, images: Tensor, dtype: Any) -> Tensor:

@@ -122,7 +122,7 @@ class TunableNetwork(layers.Layer):
         """The backbone's kernels share the head's L2."""
         self.anchors = []
         for kernel in self.backbone_weights:
-            if kernel.name == "kernel":
+            if kernel.name.endswith("kernel"):
                 anchor = None
                 if towards_pretrained:
                     anchor = keras.Variable(kernel.numpy(), trainable=False, autocast=False)
@@ -133,7 +133,7 @@ class TunableNetwork(layers.Layer):
 def named_variables(model: keras.Model, architecture: Architecture) -> dict[str, keras.Variable]:
     """The same names find the same weights in the training network and in the stock model."""
     if architecture.own:
-        return own.variables(model.get_layer(own.NAME))
+        return own.variables(model)
     names = (*architecture.layer_names, "whiten")
     found = {
         f"{layer.name}/{variable.name}": variable

@@ -24,6 +24,7 @@ class KernelRules(keras.optimizers.Optimizer):
         planned: every set of strengths that it will be tuned to. Unused rules are left out.
         pretrained: the weights that learn at `BACKBONE_SHARE` of the rate.
         precision: the type of any matrix products.
+        incoming_axes: for each kernel, the axes over which max-norm is taken.
     """
 
     def __init__(
@@ -32,10 +33,11 @@ class KernelRules(keras.optimizers.Optimizer):
         planned: Collection[Strengths],
         pretrained: Sequence[keras.Variable] = (),
         precision: str = "float32",
+        incoming_axes: Sequence[tuple[int, ...]] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.precision = precision
+        self.precision, self._incoming_axes = precision, incoming_axes
         self._kernel_numbers = {self._var_key(kernel): i for i, kernel in enumerate(kernels)}
         self._pretrained = {self._var_key(variable) for variable in pretrained}
         self._decays = any(plan.weight_decay for plan in planned)
@@ -76,8 +78,8 @@ class KernelRules(keras.optimizers.Optimizer):
             # Soft thresholding: whatever lies within the threshold becomes exactly zero.
             self.assign_sub(variable, ops.minimum(ops.maximum(variable, -threshold), threshold))
         if number is not None and self._limits:
-            incoming = tuple(range(len(variable.shape) - 1))
-            norms = ops.sqrt(ops.sum(ops.square(variable), axis=incoming))
+            incoming = tuple(self._incoming_axes[number])
+            norms = ops.sqrt(ops.sum(ops.square(variable), axis=incoming, keepdims=True))
             self.assign(variable, variable * ops.minimum(1.0, self._max_norm / norms))
 
 

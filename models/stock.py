@@ -20,9 +20,13 @@ def stock_model(
         test_flips: average the logits of each image and its mirror image.
     """
     options = {
-        name: _layer_options(l1, l2, strengths.max_norm, kernel.ndim)
-        for (name, kernel), l1, l2 in zip(
-            architecture.kernels(weights).items(), strengths.l1, strengths.l2, strict=True
+        name: _layer_options(l1, l2, strengths.max_norm, incoming)
+        for name, incoming, l1, l2 in zip(
+            architecture.layer_names,
+            architecture.incoming_axes,
+            strengths.l1,
+            strengths.l2,
+            strict=True,
         )
     }
     dropouts = {
@@ -41,7 +45,9 @@ def stock_model(
     return model
 
 
-def _layer_options(l1: float, l2: float, max_norm: float, kernel_rank: int) -> dict[str, Any]:
+def _layer_options(
+    l1: float, l2: float, max_norm: float, incoming: tuple[int, ...]
+) -> dict[str, Any]:
     options = {}
     if l1 and l2:
         options["kernel_regularizer"] = keras.regularizers.L1L2(l1, l2)
@@ -50,6 +56,5 @@ def _layer_options(l1: float, l2: float, max_norm: float, kernel_rank: int) -> d
             keras.regularizers.L1(l1) if l1 else keras.regularizers.L2(l2)
         )
     if max_norm:
-        incoming = list(range(kernel_rank - 1))
-        options["kernel_constraint"] = keras.constraints.MaxNorm(max_norm, axis=incoming)
+        options["kernel_constraint"] = keras.constraints.MaxNorm(max_norm, axis=list(incoming))
     return options

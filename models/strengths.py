@@ -41,18 +41,19 @@ def factor_from_lambda(textbook_lambda: float, train_count: int) -> float:
 def size_dropout(architecture: Architecture, highest_rate: float) -> tuple[float, ...]:
     """A rate for each hidden layer, in proportion to the size of the kernel that it feeds.
 
-    A layer of only a few units gets none: it has too few to spare. Nor does one whose rate
-    would be too slight to repay the cost of drawing its masks.
+    A layer of only a few units gets none while a wider one can take it: it has too few to spare.
+    Nor does one whose rate would be too slight to repay the cost of drawing its masks.
     """
     if architecture.is_fast or architecture.backbone:
         return (highest_rate,)  # any earlier, it would upset the statistics of a normalisation
     shapes = architecture.kernel_shapes[1:]
     if own := architecture.own:
         shapes = [dict(own.kernels)[name] for name in own.dropout_before]
-    fed = [math.prod(shape) for shape in shapes]
     # Before a convolution a unit is one filter at one position, so there are always many.
-    units = [shape[0] if len(shape) == 2 else math.inf for shape in shapes]
-    return tuple(
-        highest_rate * (size / max(fed)) * (count >= FEW_UNITS and size >= SLIGHT * max(fed))
-        for size, count in zip(fed, units, strict=True)
-    )
+    is_wide = [len(shape) > 2 or shape[0] >= FEW_UNITS for shape in shapes]
+    fed = [
+        math.prod(shape) if wide or not any(is_wide) else 0
+        for shape, wide in zip(shapes, is_wide, strict=True)
+    ]
+    shares = (size / max(fed) for size in fed)
+    return tuple(highest_rate * share if share >= SLIGHT else 0.0 for share in shares)

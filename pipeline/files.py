@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,6 +23,24 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 Record = TypeVar("Record")
 
+_written: ContextVar[set[Path]] = ContextVar("written")
+
+
+@contextmanager
+def recording() -> Iterator[set[Path]]:
+    """Yield a set that gathers the files written in the block, so that they can be told apart."""
+    token = _written.set(written := set[Path]())
+    try:
+        yield written
+    finally:
+        _written.reset(token)
+
+
+def recorded(path: Path) -> Path:
+    """Return `path`, having noted it as a file that fitgap writes. `replacing` does so itself."""
+    _written.get(set()).add(path.resolve())
+    return path
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -29,7 +48,7 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f"{SCRATCH_PREFIX}{os.getpid()}-{path.name}")
     try:
         yield scratch
-        scratch.replace(path)
+        scratch.replace(recorded(path))
     finally:
         shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
 

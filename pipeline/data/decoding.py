@@ -22,6 +22,9 @@ IMAGE_SUFFIXES = frozenset(
     suffix for suffix, name in Image.registered_extensions().items() if name in (*FORMATS, "MPO")
 )
 THUMBNAIL_SIDE = 32
+REDUCING_GAP = (
+    3  # blocks of pixels are averaged first, until the image is this many times too large
+)
 
 Shape = tuple[int, int]
 
@@ -55,8 +58,15 @@ def decode(raw: Raw, shape: Shape, deep_range: Sequence[float] | None = None) ->
         thumbnail = _shrink(image, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
     except Exception as error:
         return _reason(error)
-    digest = hashlib.sha256(content if isinstance(content, bytes) else content.tobytes())
-    return Decoded(pixels, thumbnail, size, digest.hexdigest()[:32])
+    return Decoded(pixels, thumbnail, size, digest_of(content))
+
+
+def digest_of(raw: Raw) -> str:
+    """Return what identifies a readable image's content, whatever it is called."""
+    content = _content(raw)
+    return hashlib.sha256(content if isinstance(content, bytes) else content.tobytes()).hexdigest()[
+        :32
+    ]
 
 
 def decode_pixels(
@@ -95,6 +105,11 @@ def _reason(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
+def least_decoded_side(shape: Shape) -> int:
+    """Return how small a JPEG's sides may get while it is decoded."""
+    return max(*shape, 64)
+
+
 def _upright(
     raw: Raw, shape: Shape, deep_range: Sequence[float] | None
 ) -> tuple[Image.Image, Shape]:
@@ -102,7 +117,7 @@ def _upright(
     image = _open(raw)
     full_width, full_height = image.size
     # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
-    image.draft(None, (max(*shape, 2 * THUMBNAIL_SIDE),) * 2)
+    image.draft(None, (least_decoded_side(shape),) * 2)
     stored_size = image.size
     ImageOps.exif_transpose(image, in_place=True)
     size = (full_height, full_width) if image.size == stored_size else (full_width, full_height)
@@ -135,6 +150,9 @@ def _scale_deep_grey(image: Image.Image, ends: Sequence[float] | None) -> Image.
 def _to_rgb(image: Image.Image, deep_range: Sequence[float] | None) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         image = _scale_deep_grey(image, deep_range)
+    if image.mode == "CMYK":  # rounded down, as the export's decoder does
+        light = 255 - np.asarray(image, np.uint16)
+        image = Image.fromarray((light[..., :3] * light[..., 3:] // 255).astype(np.uint8))
     if image.has_transparency_data:
         backdrop = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(backdrop, image.convert("RGBA"))
@@ -153,4 +171,6 @@ def _centre_box(image: Image.Image, shape: Shape) -> tuple[float, float, float, 
 def _shrink(
     image: Image.Image, shape: Shape, box: tuple[float, float, float, float] | None = None
 ) -> bytes:
-    return image.resize(shape[::-1], Image.Resampling.BILINEAR, box, reducing_gap=3).tobytes()
+    return image.resize(
+        shape[::-1], Image.Resampling.BILINEAR, box, reducing_gap=REDUCING_GAP
+    ).tobytes()

@@ -2,12 +2,14 @@
 
 import hashlib
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
+
 from fitgap.data.collection import Collection
-from fitgap.data.splits import Splits
+from fitgap.data.splits import ROLES, Splits
 from fitgap.errors import some
 
 _PACKAGES = ("fitgap", "keras", "keras-hub", "tensorflow", "jax", "numpy", "pillow")
@@ -27,6 +29,23 @@ class Provenance:
     fingerprint: str
     images: dict[str, tuple[str, str, str]]
     network: str | None = None
+
+    @property
+    def release(self) -> str:
+        return self.versions.get("fitgap", "")
+
+    def saved_splits(self, collection: Collection, now: Splits) -> Splits:
+        """Return the splits as they were, if they are of the same images and part no group.
+
+        Otherwise return `now`, whose differences can then be named.
+        """
+        was = np.array([self.images.get(path, ("", "", ""))[2] for path in collection.paths])
+        train, dev, test = sides = [np.flatnonzero(was == role) for role in ROLES]
+        groups = np.concatenate([np.unique(collection.groups[side]) for side in sides])
+        same_images = np.array_equal(np.flatnonzero(was != ""), np.union1d(now.unsealed, now.test))
+        if not same_images or len(np.unique(groups)) < len(groups):
+            return now
+        return replace(now, train=train, dev=dev, test=test)
 
     def differences(self, now: "Provenance") -> str:
         """In words, or nothing if the data is the same."""
@@ -58,6 +77,10 @@ def take_provenance(collection: Collection, splits: Splits, network: Path | None
     fingerprint = hashlib.sha256(ascii(sorted(images.items())).encode()).hexdigest()[:32]
     digest = hashlib.sha256(network.read_bytes()).hexdigest()[:32] if network else None
     return Provenance(_versions(), fingerprint, images, digest)
+
+
+def this_release() -> str:
+    return _versions().get("fitgap", "")
 
 
 def _versions() -> dict[str, str]:

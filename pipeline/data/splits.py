@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from fitgap.data.collection import Collection
+from fitgap.data.saved_splits import find_saved_roles
 from fitgap.data.source import split_role
-from fitgap.data.spreadsheet import read_table
 from fitgap.data.stratify import carve, joined, shuffled_groups
 from fitgap.errors import FitgapError, some
 from fitgap.files import write_csv
@@ -30,13 +30,18 @@ class Leak:
 
 @dataclass(frozen=True)
 class Splits:
-    """Positions of the images in each split."""
+    """Positions of the images in each split.
+
+    Attributes:
+        dev_is_carved: whether dev was taken from train, and did not come with the data or a file.
+    """
 
     train: np.ndarray
     dev: np.ndarray
     test: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     leaks: list[Leak] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    dev_is_carved: bool = False
 
     @property
     def unsealed(self) -> np.ndarray:
@@ -52,7 +57,7 @@ def make_splits(collection: Collection, settings: DataSettings, pool_dev: bool =
     if settings.splits is None:
         roles, notes = _given_roles(collection, settings.test_split)
     else:
-        roles, notes = _saved_roles(collection, Path(settings.splits))
+        roles, notes = _saved_roles(collection, Path(settings.splits), settings)
     if settings.test_fraction and "test" in roles:
         raise FitgapError("--test-fraction has no effect: the data has its own test split.")
 
@@ -67,18 +72,17 @@ def make_splits(collection: Collection, settings: DataSettings, pool_dev: bool =
     if pool_dev:
         roles[np.isin(given, ("train", "dev")) & (roles != "test")] = "train"
         leaks = _remove_leaks(collection, roles)
-    if "dev" not in roles:
+    if dev_is_carved := "dev" not in roles:
         carve_from_train("dev", settings.dev_fraction)
     elif settings.dev_fraction != DataSettings.dev_fraction:
         raise FitgapError("--dev-fraction has no effect: the data has its own dev split.")
     train, dev, test = (np.flatnonzero(roles == role) for role in ROLES)
-    return Splits(train, dev, test, leaks, notes)
+    return Splits(train, dev, test, leaks, notes, dev_is_carved)
 
 
 def check_splits(collection: Collection, splits: Splits) -> None:
     """Every class must be trained on, and be in dev too if dev was carved from train."""
     labels, classes = collection.labels, collection.classes
-    carved = not any(split_role(collection.given_splits[image]) == "dev" for image in splits.dev)
     if absent := set(range(len(classes))) - set(labels[splits.train]):
         number = min(absent)
         leaked = {leak.path for leak in splits.leaks}
@@ -88,7 +92,7 @@ def check_splits(collection: Collection, splits: Splits) -> None:
                 "dev or test, which leaves none to train on. audit.py lists them."
             )
         raise FitgapError(f"Class {classes[number]} has no training images.")
-    if carved and (absent := set(range(len(classes))) - set(labels[splits.dev])):
+    if splits.dev_is_carved and (absent := set(range(len(classes))) - set(labels[splits.dev])):
         number = min(absent)
         images = splits.train[labels[splits.train] == number]
         count, groups = len(images), len(set(collection.groups[images]))
@@ -109,18 +113,6 @@ def write_splits(path: Path, collection: Collection, splits: Splits) -> None:
         for image in images
     ]
     write_csv(path, ("path", "label", "split"), rows)
-
-
-def read_splits(path: Path) -> dict[str, str]:
-    """The role of each image in a splits.csv."""
-    if not path.is_file():
-        raise FitgapError(f"There is no file of splits at {path}.")
-    saved = {}
-    for line, row in read_table(path, {})[1]:
-        if (role := split_role(row.get("split", ""))) is None:
-            raise FitgapError(f"{path}, line {line}: the split must be train, dev or test.")
-        saved[row["path"]] = role
-    return saved
 
 
 def _given_roles(collection: Collection, sealed: str | None) -> tuple[np.ndarray, list[str]]:
@@ -144,20 +136,26 @@ def _given_roles(collection: Collection, sealed: str | None) -> tuple[np.ndarray
     return np.array([role_of[name] for name in collection.given_splits], "U5"), notes
 
 
-def _saved_roles(collection: Collection, path: Path) -> tuple[np.ndarray, list[str]]:
+def _saved_roles(
+    collection: Collection, path: Path, settings: DataSettings
+) -> tuple[np.ndarray, list[str]]:
     """Roles as a splits.csv has them. New images join train, unless they came held out."""
-    saved = read_splits(path)
-    gone = saved.keys() - set(collection.paths)
-    if len(gone) >= len(saved) / 2:
-        raise FitgapError(
-            f"{path} does not describe {collection.name}, which lacks {len(gone):,} of its "
-            f"{len(saved):,} images: {some(sorted(gone), limit=3)}."
+    roles, gone = find_saved_roles(collection, path)
+    given, _ = _given_roles(collection, sealed=None)
+    labels, new = collection.labels, roles == ""
+    notes = [f"{gone:,} images in {path} are no longer in the data."] if gone else []
+    roles[new & (given == "train")] = "train"
+    if "dev" in roles and (added := np.setdiff1d(labels[new], labels[~new])).size:
+        roles[np.isin(labels, added) & (given == "dev")] = "dev"
+        lacking = np.isin(labels, np.setdiff1d(added, labels[roles == "dev"]))
+        share = np.mean(roles[~new & (roles != "test")] == "dev")
+        pool = np.flatnonzero(lacking & (roles == "train"))
+        groups = shuffled_groups(
+            pool, collection.groups, collection.digests, f"{settings.seed} dev"
         )
-    roles, _ = _given_roles(collection, sealed=None)
-    roles[roles != "train"] = _UNUSED
-    new = np.array([name not in saved for name in collection.paths])
-    roles[~new] = [saved[name] for name in collection.paths if name in saved]
-    notes = [f"{len(gone):,} images in {path} are no longer in the data."] if gone else []
+        roles[joined(carve(groups, labels, share)[0])] = "dev"
+        names = some(collection.classes[number] for number in added)
+        notes.append(f"New since {path}, and shared between train and dev only: {names}.")
     for role, fate in (("train", "join the training side"), (_UNUSED, "are not used")):
         if count := int((new & (roles == role)).sum()):
             notes.append(f"{count:,} images that are not in {path} {fate}.")

@@ -1,23 +1,33 @@
 """`compare`: which regularisers help, by paired and repeated cross-validation."""
 
 import math
+from collections import deque
 from dataclasses import replace
 from pathlib import Path
 
 from fitgap.data.collection import Collection
 from fitgap.errors import DivergedError
-from fitgap.files import write_json
+from fitgap.files import read_json, write_json
 from fitgap.framework import quiet_import
-from fitgap.jobs.folder import claim_folder, dated, unfinished
-from fitgap.jobs.preparation import prepare_data, prepare_workload
+from fitgap.jobs.earlier import check_study_can_carry_on
+from fitgap.jobs.folder import claim_folder, dated, is_finished, unfinished
+from fitgap.jobs.preparation import (
+    backbone_revisions,
+    check_finished_job,
+    checked_architecture,
+    prepare_data,
+    prepare_workload,
+    without_idle_dropout,
+)
 from fitgap.progress import progress_bar
+from fitgap.report.console import say
 from fitgap.report.review import save_pictures
 from fitgap.report.study import show_plan, show_study
 from fitgap.report.study_page import write_study_page
 from fitgap.settings import CompareSettings
 from fitgap.study.analysis import analyse
 from fitgap.study.arms import plan_arms
-from fitgap.study.design import Design, plan_study
+from fitgap.study.design import Design, Task, plan_study
 from fitgap.study.outcomes import OutcomeStore
 from fitgap.study.records import Study
 from fitgap.study.scheduling import open_pool, run_tasks
@@ -25,46 +35,78 @@ from fitgap.training.records import Machine
 
 
 def compare(settings: CompareSettings) -> Study:
-    arms = plan_arms(settings)
-    with claim_folder(
-        settings, dated("study"), unfinished(settings, "study", "study.json")
-    ) as folder:
-        collection, splits = prepare_data(settings, folder, pool_dev=True)
-        design = plan_study(settings, arms, collection, splits.unsealed)
-        OutcomeStore(folder).bind(design.fingerprint(collection))
-        machine = _run_what_is_left(settings, design, collection, folder)
-        study = analyse(design, collection, OutcomeStore(folder).load, machine)
-
-        recipe = next((arm.recipe for arm in arms if arm.recipe.augment), arms[0].recipe)
-        preview = quiet_import("fitgap.training.preview")
-        augmented = preview.augmentation_grid(collection.images, design.pool, recipe)
-        save_pictures(folder, collection, study.review, augmented)
-        write_json(folder / "study.json", study)
-        write_study_page(folder)
+    plan_arms(settings)  # so that a mistake in them is found before the data is read
+    begun = unfinished(settings, "study", "study.json")
+    with claim_folder(settings, dated("study"), begun) as folder:
+        if is_finished(folder, "study.json"):
+            check_finished_job(settings, folder, pool_dev=True)
+            say("This study's runs are done already. These are its saved results.")
+        else:
+            _finish_study(settings, folder)
+        if (folder / "figures").is_dir() and not (folder / "report.html").exists():
+            write_study_page(folder)
+    study = read_json(folder / "study.json", Study)
     show_study(study, settings, folder)
     return study
 
 
-def _run_what_is_left(
-    settings: CompareSettings, design: Design, collection: Collection, folder: Path
-) -> Machine:
+def _finish_study(settings: CompareSettings, folder: Path) -> None:
+    collection, splits = prepare_data(settings, folder, pool_dev=True)
+    arms = plan_arms(without_idle_dropout(settings, collection))
+    recipes = [arm.recipe for arm in arms]
+    for recipe in recipes:
+        checked_architecture(recipe, collection)
+    design, store = plan_study(settings, arms, collection, splits.unsealed), OutcomeStore(folder)
+    store.bind(design.fingerprint(collection))
     machine = quiet_import("fitgap.training.device.policy").policy_for(settings).machine
+    check_study_can_carry_on(folder, recipes, machine.precision, len(design.pool))
     if settings.ray:
-        machine = replace(machine, device=f"Ray at {settings.ray}", precision=settings.precision)
-    store, tasks = OutcomeStore(folder), design.tasks()
-    left = [t for t in tasks if not all(store.has(arm, t.fold, t.fraction) for arm in t.arms)]
-    show_plan(design, machine, math.prod(collection.images.shape[1:3]), done=len(tasks) - len(left))
-    if not left:
-        return machine
-    workload, queue = prepare_workload(collection, design), iter(left)
+        machine = Machine(machine.backend, f"Ray at {settings.ray}", settings.precision)
+    _run_what_is_left(settings, design, collection, store, machine)
+
+    diverged = [arm.name for arm in design.arms if store.has_diverged(arm)]
+    if len(diverged) == len(arms):
+        raise DivergedError("in every arm")
+    study = analyse(design, collection, store.load, machine, diverged)
+    shown = next((recipe for recipe in recipes if recipe.augment), recipes[0])
+    preview = quiet_import("fitgap.training.preview")
+    augmented = preview.augmentation_grid(collection.images, design.pool, shown)
+    save_pictures(folder, collection, study.review, augmented)
+    write_json(folder / "study.json", replace(study, backbones=backbone_revisions(recipes)))
+
+
+def _run_what_is_left(
+    settings: CompareSettings,
+    design: Design,
+    collection: Collection,
+    store: OutcomeStore,
+    machine: Machine,
+) -> None:
+    tasks = design.tasks()
+    waiting = deque(task for task in tasks if store.left_of(task))
+    done = len(tasks) - len(waiting)
+    show_plan(design, machine, math.prod(collection.images.shape[1:3]), done)
+    if not waiting:
+        return
+
+    def take() -> Task | None:
+        while waiting:
+            if task := store.left_of(waiting.popleft()):
+                return task
+            advance()
+        return None
+
     with (
-        progress_bar("Runs", len(tasks), done=len(tasks) - len(left)) as advance,
-        open_pool(workload, settings.workers, settings.ray) as pool,
+        open_pool(prepare_workload(collection, design), settings.workers, settings.ray) as pool,
+        progress_bar("Runs", len(tasks), done) as advance,
     ):
-        for task, outcomes in run_tasks(lambda: next(queue, None), pool):
-            if outcomes is None:
-                raise DivergedError(f"in the arm {task.arms[0].name}")
-            for arm, outcome in zip(task.arms, outcomes, strict=True):
-                store.save(arm, task.fold, task.fraction, outcome)
-            advance(status=task.fold.name)
-    return machine
+        for task, outcomes in run_tasks(take, pool):
+            if outcomes is not None:
+                for arm, outcome in zip(task.arms, outcomes, strict=True):
+                    store.save(arm, task.fold, task.fraction, outcome)
+                advance(status=task.fold.name)
+                continue
+            # An arm that shared this training may have stopped early, before it went wrong.
+            for arm in [arm for arm in task.arms if not arm.recipe.early_stop] or task.arms:
+                store.mark_diverged(arm, task.fold)
+            waiting.appendleft(task)

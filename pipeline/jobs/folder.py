@@ -3,7 +3,7 @@
 import itertools
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from fitgap.errors import FitgapError, some
-from fitgap.files import SCRATCH_PREFIX
+from fitgap.files import SCRATCH_PREFIX, recording
 from fitgap.jobs.saved_settings import changes, save_settings, was_begun_in
 from fitgap.settings import Recipe
 
@@ -47,7 +47,7 @@ def claim_folder(settings: Any, default: Path, begun: Path | None = None) -> Ite
     folder = chosen or _new_folder(default)
     _check_is_free(folder, settings)  # before the lock leaves a file in it
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
+    with _locked(folder), recording() as written:
         _check_is_free(folder, settings)
         for leftover in folder.glob(_SCRATCH):
             shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
@@ -61,10 +61,20 @@ def claim_folder(settings: Any, default: Path, begun: Path | None = None) -> Ite
                 if isinstance(error, KeyboardInterrupt | OSError):
                     error.add_note(f"To carry on, run the same command with --out {folder}")
             elif is_new:
-                shutil.rmtree(folder, ignore_errors=True)
-                if existed:
-                    folder.mkdir(exist_ok=True)
+                _undo(folder, written, keep_folder=existed)
             raise
+
+
+def _undo(folder: Path, written: set[Path], keep_folder: bool) -> None:
+    """Remove what a job wrote. If anything else has been put there, all of it stays."""
+    folder = folder.resolve()
+    files = {file for file in written | {folder / _LOCK} if file.is_relative_to(folder)}
+    ours = {path for file in files for path in (file, *file.parents)}
+    present = sorted(folder.rglob("*"), reverse=True)
+    if ours.issuperset(present):
+        with suppress(OSError):  # the job's own failure is the one to report
+            for path in present if keep_folder else [*present, folder]:
+                path.rmdir() if path.is_dir() else path.unlink()
 
 
 def _check_is_free(folder: Path, settings: Any) -> None:

@@ -20,6 +20,7 @@ from fitgap.study.explaining.explanation import Explanation, PathPoint, RunLayer
 from fitgap.study.explaining.inspection import backbone_features, check_dropout, describe_layers
 from fitgap.study.explaining.jacobian import Jacobian
 from fitgap.study.explaining.sparsity import l1_path, with_reference_class, zeroing_factor
+from fitgap.training.device.hardware import exact_float32
 from fitgap.training.metrics import score
 
 # Pixels to measure on, which keeps each part to about a minute on two cores.
@@ -29,6 +30,7 @@ _PATH = np.geomspace(1, 1 / 30, 13)  # as shares of the strength that zeroes eve
 
 
 @reported(ModelError)
+@exact_float32()
 def measure(
     run: SavedRun, other: SavedRun | None, collection: Collection, splits: Splits, limit: int | None
 ) -> tuple[Explanation, dict[str, np.ndarray]]:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fitgap.data.decoding import decode_pixels, ignoring_warnings
+from fitgap.data.decoding import decode_pixels, digest_of, ignoring_warnings
 from fitgap.data.parallel import decode_all
-from fitgap.data.source import Entry, Skipped
+from fitgap.data.source import Entry, Raw, Skipped
 from fitgap.data.sources.loose import open_loose
 from fitgap.errors import FitgapError, some
 from fitgap.files import write_csv
@@ -18,7 +18,7 @@ from fitgap.framework import quiet_import
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.progress import progress_bar
 from fitgap.report.answers import show_answers
-from fitgap.serving.answers import COLUMNS, Answers, score_labelled
+from fitgap.serving.answers import COLUMNS, Answers, class_numbers, score_labelled, unknown_labels
 from fitgap.settings import PredictSettings
 
 
@@ -27,11 +27,16 @@ def predict(settings: PredictSettings) -> Answers:
     out = settings.out and _writable(Path(settings.out).expanduser())
     trained_on, classes = run.settings, run.result.classes
     architecture = run.result.architecture
-    decoder = partial(
-        decode_pixels, shape=architecture.image_shape, deep_range=trained_on.pixel_range
-    )
+    seen = run.seen_images
+
+    def decode(raw: Raw, is_labelled: bool) -> tuple[np.ndarray | str, str]:
+        pixels = decode_pixels(raw, architecture.image_shape, trained_on.pixel_range)
+        is_scored = is_labelled and not isinstance(pixels, str)
+        return pixels, seen.get(digest_of(raw), "") if is_scored else ""
+
     reading = replace(trained_on, image_root=settings.image_root)
     entries: list[Entry] = []
+    seen_in: list[str] = []
     with ExitStack() as resources, ignoring_warnings():
         sources = open_loose(settings.images, reading, run.result.pixel_range, resources)
         skipped = [file for source in sources for file in source.skipped]
@@ -39,13 +44,15 @@ def predict(settings: PredictSettings) -> Answers:
 
         def readable() -> Iterator[np.ndarray]:
             for source in sources:
+                decoder = partial(decode, is_labelled=any(entry.label for entry in source.entries))
                 decoded = decode_all(source, range(len(source.entries)), decoder)
-                for entry, pixels in zip(source.entries, decoded, strict=True):
+                for entry, (pixels, role) in zip(source.entries, decoded, strict=True):
                     advance()
                     if isinstance(pixels, str):
                         skipped.append(Skipped(entry.path, pixels))
                     else:
                         entries.append(entry)
+                        seen_in.append(role)
                         yield pixels
 
         prediction, model = quiet_import("fitgap.serving.prediction"), run.load_model()
@@ -54,11 +61,19 @@ def predict(settings: PredictSettings) -> Answers:
     if not entries:
         reasons = some((f"{file.path} ({file.reason})" for file in skipped), limit=3)
         raise FitgapError(f"No image could be read: {reasons or 'none was given'}.")
-    scores = score_labelled(entries, probabilities, classes, trained_on.positive is not None)
-    answers = Answers(classes, [entry.path for entry in entries], probabilities, skipped, scores)
+    labels = class_numbers(entries, classes, has_rest=trained_on.positive is not None)
+    answers = Answers(
+        classes,
+        [entry.path for entry in entries],
+        probabilities,
+        skipped,
+        score_labelled(entries, labels, probabilities, seen_in),
+        unknown_labels(entries, labels),
+    )
     if out:
         write_csv(out, (*COLUMNS, *classes), answers.rows())
-    show_answers(answers, [note for source in sources for note in source.notes], out)
+    notes = [note for source in sources for note in source.notes]
+    show_answers(answers, [*notes, *filter(None, [prediction.idle_card()])], out)
     return answers
 
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from fitgap.data.audit import Audit
 from fitgap.data.collection import Collection, load_collection
-from fitgap.data.splits import Splits, read_splits
+from fitgap.data.provenance import Provenance
+from fitgap.data.saved_splits import read_splits
+from fitgap.data.splits import Splits
 from fitgap.errors import FitgapError, reported
 from fitgap.files import read_json
 from fitgap.framework import quiet_import
@@ -34,6 +36,14 @@ class SavedRun:
     @property
     def settings(self) -> TrainSettings:
         return read_json(self.folder / "settings.json", TrainSettings)
+
+    @property
+    def seen_images(self) -> dict[str, str]:
+        """The split, "train" or "dev", of each image that it learnt from, by the image's digest."""
+        if not (file := self.folder / "provenance.json").exists():
+            return {}
+        images = read_json(file, Provenance).images.values()
+        return {digest: role for digest, _, role in images if role != "test"}
 
     @reported(ModelError)
     def load_model(self) -> Any:

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import keras
@@ -15,7 +15,7 @@ from fitgap.errors import DivergedError
 from fitgap.files import replacing, write_json
 from fitgap.framework import quiet_import
 from fitgap.jobs.folder import CHECKPOINT
-from fitgap.jobs.preparation import prepare_features
+from fitgap.jobs.preparation import backbone_revisions, prepare_features
 from fitgap.models.architecture import Weights
 from fitgap.models.stock import stock_model
 from fitgap.progress import progress_bar
@@ -25,9 +25,10 @@ from fitgap.report.run import setup_fields, show_result
 from fitgap.report.run_page import write_run_page
 from fitgap.settings import Recipe, TrainSettings
 from fitgap.settings.options import as_typed
-from fitgap.study.calibration import best_temperature
+from fitgap.study.calibration import helpful_temperature
 from fitgap.training import metrics, plan
 from fitgap.training.checkpoint import Checkpoint
+from fitgap.training.device.hardware import detect_hardware, exact_float32
 from fitgap.training.device.policy import policy_for
 from fitgap.training.preview import augmentation_grid
 from fitgap.training.records import Epoch, Result
@@ -38,6 +39,7 @@ from fitgap.training.trainer import Trained, Trainer
 _CHECK_IMAGES = 16
 
 
+@exact_float32()
 def run(
     settings: TrainSettings,
     collection: Collection,
@@ -48,6 +50,9 @@ def run(
     """Carries on from the folder's checkpoint, if it has one, and removes that last of all."""
     trainer = _trainer(settings, collection, splits)
     architecture, evaluator = trainer.architecture, trainer.evaluator
+    if backbone := architecture.backbone:
+        revision = backbone_revisions([settings])[backbone.name]
+        architecture = replace(architecture, backbone=replace(backbone, revision=revision))
     strengths = plan.plan_strengths(settings, architecture, len(splits.train))
     if (folder / CHECKPOINT).exists():
         show_fields([("Resuming", str(folder))])
@@ -59,7 +64,9 @@ def run(
         started = time.perf_counter()
         trained = _fit(trainer, settings, splits, log, augmented, folder / CHECKPOINT, epoch_limit)
         dev_labels = collection.labels[splits.dev]
-        temperature = best_temperature(evaluator.logits(splits.dev), dev_labels) if calibrate else 1
+        temperature = (
+            helpful_temperature(evaluator.logits(splits.dev), dev_labels) if calibrate else 1
+        )
         weights = _cooled(trained.weights, architecture.layer_names[-1], temperature)
         with replacing(folder / "model.keras") as scratch:
             stock_model(architecture, strengths, weights, settings.test_flips).save(scratch)
@@ -104,10 +111,21 @@ def run(
 
 def _trainer(settings: TrainSettings, collection: Collection, splits: Splits) -> Trainer:
     policy = policy_for(settings, settings.devices)  # first, since it may refuse
+    if policy.is_gpu and (count := detect_hardware().count) > settings.devices:
+        remedy = f"--devices {count} uses them all, which pays for large batches"
+        policy = replace(policy, unused=f"This run takes {settings.devices} of {count}: {remedy}.")
     used = np.union1d(splits.unsealed, splits.test)
-    features = prepare_features(collection, [settings], splits.train, used)
+    features = prepare_features(collection, [settings], splits.train, used, len(splits.unsealed))
     inputs, classes = features.get(settings.backbone_name, collection.images), collection.classes
-    return Trainer(inputs, collection.labels, len(classes), [settings], len(splits.train), policy)
+    return Trainer(
+        inputs,
+        collection.labels,
+        len(classes),
+        [settings],
+        len(splits.train),
+        policy,
+        pixel_range=collection.pixel_range,
+    )
 
 
 def _cooled(weights: Weights, output_layer: str, temperature: float) -> Weights:

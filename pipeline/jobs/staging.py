@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
@@ -13,6 +14,7 @@ from fitgap.data.cache import cache_folder
 from fitgap.data.sources.array_values import as_text
 from fitgap.errors import FitgapError
 from fitgap.files import replacing
+from fitgap.framework import quiet_import
 
 Name = str | PathLike[str]
 # What --data takes; (images, labels); or arrays by the keys that an .npz may have.
@@ -60,10 +62,14 @@ def with_network(
     """`options`, and those that a `network` brings."""
     if network is None or isinstance(network, str | PathLike):
         return {**options, "network": network and fspath(network)}
-    frozen = [weight.numpy() for weight in network.non_trainable_weights]
-    file = _cached("network", ".keras", _structure(network), frozen)
+    base, kept = quiet_import("fitgap.models.own.base"), list(network.non_trainable_weights)
+    if options.get("unfrozen") == "keep":
+        kept += [each for layer in base.base_layers(network).values() for each in layer.weights]
+    # Weights that start afresh are no part of its name, so that a job knows it when it is remade.
+    description = f"{_structure(network)} {len(base.unfrozen_for_fine_tuning(network))}"
+    file = _cached("network", ".keras", description, [weight.numpy() for weight in kept])
     if not file.exists():
-        with replacing(file) as scratch:
+        with replacing(file) as scratch, warnings.catch_warnings(action="ignore"):
             network.save(scratch)
     sides = set(getattr(network, "input_shape", [])[1:3])
     usual = {"size": sides.pop()} if len(sides) == 1 else {}
@@ -74,7 +80,8 @@ def with_network(
 
 def _structure(network: Any) -> str:
     """Less the names that Keras makes up, so that a job can carry on in a new process."""
-    text = re.sub(r'"shared_object_id": \d+', "", network.to_json())
+    with warnings.catch_warnings(action="ignore"):  # of Lambda layers, which loading refuses
+        text = re.sub(r'"shared_object_id": \d+', "", network.to_json())
     for number, layer in enumerate(network._flatten_layers()):
         text = text.replace(f'"{layer.name}"', f'"{number}"')
     return text

@@ -1,51 +1,68 @@
 """`tune`: search by cross-validation, then train the chosen recipe as an ordinary run."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
 from fitgap.data.collection import Collection
+from fitgap.errors import FitgapError
 from fitgap.files import read_json, write_json
-from fitgap.jobs.folder import JOURNAL, claim_folder, dated, unfinished
-from fitgap.jobs.preparation import prepare_data, prepare_workload
+from fitgap.jobs.earlier import began_before_0_3
+from fitgap.jobs.folder import JOURNAL, claim_folder, dated, is_finished, unfinished
+from fitgap.jobs.preparation import (
+    check_finished_job,
+    prepare_data,
+    prepare_workload,
+    without_idle_dropout,
+)
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.jobs.saved_settings import save_settings
-from fitgap.jobs.train import finish_run
+from fitgap.jobs.train import finish_run, show_finished_run
 from fitgap.progress import progress_bar
-from fitgap.report.tuning import show_search_plan, show_tuning
+from fitgap.report.tuning import show_final_command, show_search, show_search_plan
 from fitgap.settings import Recipe, TrainSettings, TuneSettings
 from fitgap.settings.checks import project
 from fitgap.study.arms import Arm
 from fitgap.study.design import Design, plan_folds
 from fitgap.study.outcomes import OutcomeStore
 from fitgap.study.scheduling import open_pool, run_tasks
-from fitgap.study.tuning.search import Search
-from fitgap.study.tuning.selection import Tuning
+from fitgap.study.tuning.search import Search, read_journal
+from fitgap.study.tuning.selection import Tuning, select
 from fitgap.study.tuning.space import search_space, with_values
-from fitgap.training.plan import plan_architecture
 
 
 def tune(settings: TuneSettings) -> SavedRun:
-    recipe = project(settings, Recipe)
     begun = unfinished(settings, "tune", "result.json")
     with claim_folder(settings, dated("tune"), begun) as folder:
+        concluded = folder / "tune.json"
+        if concluded.exists() and is_finished(folder, "result.json"):
+            check_finished_job(settings, folder)
+            has_test = SavedRun.open(folder).result.test is not None
+            show_search(read_json(concluded, Tuning), has_test)
+            return show_finished_run(folder)
         collection, splits = prepare_data(settings, folder)
-        plan_architecture(recipe, collection.images.shape, len(collection.classes))
+        recipe = without_idle_dropout(project(settings, Recipe), collection)
         folds = plan_folds(settings, collection, splits.unsealed)
         design = Design([Arm("start", recipe)], splits.unsealed, folds, [])
         OutcomeStore(folder).bind(design.fingerprint(collection))
         # Once made, the choice stands: searching on after seeing the test score would unseal it.
-        if not (concluded := folder / "tune.json").exists():
+        if not concluded.exists():
             write_json(concluded, _search(settings, design, collection, folder))
         tuning = read_json(concluded, Tuning)
 
         chosen = with_values(recipe, tuning.chosen.values)
         final = replace(project(settings, TrainSettings), **vars(chosen))
         save_settings(folder, final)
-        show_tuning(tuning, final, has_test=len(splits.test) > 0)
+        show_search(tuning, has_test=len(splits.test) > 0)
+        if is_finished(folder, "result.json"):
+            return show_finished_run(folder)
+        show_final_command(final)
         return finish_run(final, collection, splits, folder, calibrate=True)
 
 
 def _search(settings: TuneSettings, design: Design, collection: Collection, folder: Path) -> Tuning:
+    if began_before_0_3(folder) and (tuning := _conclude_earlier_search(settings, design, folder)):
+        return tuning
     show_search_plan(settings, design, list(search_space(design.arms[0].recipe)))
     workload = prepare_workload(collection, design)
     with open_pool(workload, settings.workers, settings.ray) as pool:
@@ -55,3 +72,19 @@ def _search(settings: TuneSettings, design: Design, collection: Collection, fold
                 search.report(task, outcomes)
                 advance(status=f"candidate {task.arms[0].name}", to=int(search.seconds))
     return search.conclude()
+
+
+def _conclude_earlier_search(settings: TuneSettings, design: Design, folder: Path) -> Tuning | None:
+    """Its scores were calibrated otherwise, so no new candidate can be ranked among them."""
+    candidates, seconds = read_journal(folder / JOURNAL)
+    if not any(candidate.folds for candidate in candidates):
+        return None
+    states = [candidate.state for candidate in candidates if candidate.state != "unfinished"]
+    is_spent = seconds > 60 * settings.minutes or len(states) >= (settings.trials or math.inf)
+    if "complete" in states and is_spent:
+        return select(candidates, len(design.pool), seconds)
+    choose = " To choose among those that it has, add --trials 1." if "complete" in states else ""
+    raise FitgapError(
+        f"{folder} was begun by an earlier fitgap, which scored candidates otherwise. "
+        f"It is left as it is. To start afresh, give a new --out.{choose}"
+    )

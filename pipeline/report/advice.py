@@ -1,6 +1,6 @@
 """What a study found, in plain words. Bias and variance are treated apart."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from fitgap.errors import some
 from fitgap.report.diagnosis import BIAS_ERROR, VARIANCE_GAP
@@ -16,6 +16,8 @@ def headline(study: Study) -> str:
         verdict: [arm.name for arm in study.arms if arm.verdict == verdict]
         for verdict in ("helps", "hurts")
     }
+    if len(study.arms) == 1:
+        return f"Every arm but {reference.name} diverged. It holds out {reference.accuracy:.1%}."
     if by_verdict["helps"]:
         text = f"Better than {reference.name}: {some(by_verdict['helps'])}."
     else:
@@ -33,6 +35,7 @@ def headline(study: Study) -> str:
 def advice(study: Study) -> list[tuple[str, str]]:
     """Paragraphs, each with its topic."""
     paragraphs = {
+        "Diverged": _diverged(study),
         "Bias": _bias(study),
         "Variance": _variance(study),
         "Caution": _false_closures(study),
@@ -47,8 +50,18 @@ def train_command(study: Study, settings: CompareSettings) -> str:
     chosen = {field.name: getattr(settings, field.name) for field in fields(DataSettings)}
     del chosen["dev_fraction"]  # the study's was a share of each fold
     if recipe.early_stop:  # then the study's own limit on the epochs was only there to save time
-        recipe = next(arm.recipe for arm in plan_arms(settings) if arm.name == study.best)
+        planned = next(arm.recipe for arm in plan_arms(settings) if arm.name == study.best)
+        recipe = replace(recipe, epochs=planned.epochs)
     return f"fitgap train {as_options(TrainSettings(**chosen | vars(recipe)))}".strip()
+
+
+def _diverged(study: Study) -> str:
+    if not study.diverged:
+        return ""
+    return (
+        f"The loss turned NaN or infinite with {some(study.diverged)}. Lower the learning rate or "
+        f"the penalty there. The other arms are compared with {study.arms[0].name}."
+    )
 
 
 def _bias(study: Study) -> str:

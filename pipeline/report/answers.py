@@ -1,13 +1,14 @@
 """Predictions in the terminal."""
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 from fitgap.errors import some
 from fitgap.report.console import Table, counted, say, show_table
 from fitgap.report.run import SCORE_HEADER, score_row
-from fitgap.serving.answers import COLUMNS, Answers
+from fitgap.serving.answers import COLUMNS, SEEN, Answers
 
 _SHOWN = 20
 
@@ -22,9 +23,22 @@ def show_answers(answers: Answers, notes: list[str], saved_in: Path | None) -> N
         show_table(Table(COLUMNS, [(str(row[0]), str(row[1]), f"{row[2]:.1%}") for row in first]))
     if answers.scores:
         show_table(Table(SCORE_HEADER, [score_row(*named) for named in answers.scores.items()]))
+    for remark in _left_out(answers):
+        say(remark, style="yellow")
     tally = some(f"{count:,} {name}" for name, count in Counter(answers.labels).most_common())
     say(f"\n{counted(len(answers.paths), 'image')}: {tally}.")
     if saved_in:
         say(f"Saved in {saved_in}")
     elif len(answers.paths) > _SHOWN:
         say(f"The first {_SHOWN} are shown. For all of them, give --out FILE.csv.")
+
+
+def _left_out(answers: Answers) -> Iterator[str]:
+    """Say which labelled images are in no held-out score."""
+    for role, use in (("train", "trained on"), ("dev", "made its choices on")):
+        if seen := answers.scores.get(SEEN[role]):
+            yield f"The run {use} {seen.count:,} of these images, so they are scored apart."
+    if unknown := answers.unknown_labels:
+        named = some(f"{label} ({count:,})" for label, count in unknown.items())
+        count = counted(sum(unknown.values()), "image")
+        yield f"Not scored: {count} of a class that the model lacks: {named}."

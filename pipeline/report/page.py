@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from fitgap.files import replacing
+from fitgap.files import recorded, replacing
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
@@ -21,7 +21,7 @@ _TEMPLATES = jinja2.Environment(
 
 def figure_path(folder: Path, name: str) -> Path:
     (folder / "figures").mkdir(exist_ok=True)
-    return folder / "figures" / f"{name}.png"
+    return recorded(folder / "figures" / f"{name}.png")
 
 
 def write_page(folder: Path, template: str, figures: dict[str, Figure], **content: Any) -> None:

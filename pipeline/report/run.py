@@ -36,7 +36,11 @@ def setup_fields(
     parts += ["early stopping"] * recipe.early_stop
     model = f"{recipe.model_name}, {architecture.parameter_count:,} parameters"
     if backbone := architecture.backbone:
-        model += f" on top of {backbone.name}, {'fine-tuned' if backbone.fine_tuned else 'frozen'}"
+        revision = f" at {backbone.revision[:7]}" if backbone.revision else ""
+        state = "fine-tuned" if backbone.fine_tuned else "frozen"
+        model += f" on top of {backbone.name}{revision}, {state}"
+    if own := architecture.own:
+        model += ", on pixels from {:g} to {:g}".format(*own.pixel_range)
     return [
         ("Model", model),
         ("", ", ".join(parts) or "no regularisation"),

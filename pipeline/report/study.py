@@ -27,7 +27,8 @@ def verdict_table(study: Study) -> Table:
                 _interval(arm.change.accuracy, 100, 1) if arm.change else "",
             )
             for arm in study.arms
-        ],
+        ]
+        + [(name, "diverged", "", "", "") for name in study.diverged],
     )
 
 

@@ -113,7 +113,7 @@ def _curve_figures(study: Study) -> dict[str, Figure]:
 def _learning_figure(study: Study) -> Figure:
     figure, axes = draw.new_figure("Would more data help?", "training images", "held-out accuracy")
     names = dict.fromkeys(point.arm for point in study.learning_curve)
-    for name, colour in zip(names, (draw.GREY, draw.BLUE), strict=True):
+    for name, colour in zip(names, (draw.GREY, draw.BLUE), strict=False):
         points = [point for point in study.learning_curve if point.arm == name]
         counts = [point.train_count for point in points]
         value, low, high, _ = zip(*(astuple(point.accuracy) for point in points), strict=True)

@@ -56,10 +56,13 @@ def show_search_plan(settings: TuneSettings, design: Design, names: list[str]) -
     )
 
 
-def show_tuning(tuning: Tuning, final: TrainSettings, has_test: bool) -> None:
+def show_search(tuning: Tuning, has_test: bool) -> None:
     show_table(candidate_table(tuning))
     say()
     for sentence in describe_search(tuning, has_test):
         say(sentence)
+
+
+def show_final_command(final: TrainSettings) -> None:
     say("\nTraining and calibrating it. The same run, without the calibration:")
     say(f"  fitgap train {as_options(replace(final, out=None))}\n")

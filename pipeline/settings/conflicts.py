@@ -34,6 +34,7 @@ def _check_model_takes_its_options(recipe: "Recipe") -> None:
         if recipe.network and getattr(recipe, name) != getattr(type(recipe), name):
             raise FitgapError(f"{option(name)} has no effect: --network brings its own.")
     for name, usable, need in (
+        ("unfrozen", recipe.network, "--network"),
         ("backbone", pretrained, "--model pretrained"),
         ("fine_tune", pretrained, "--model pretrained"),
         ("l2_towards", recipe.fine_tune, "--fine-tune"),

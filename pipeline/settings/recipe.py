@@ -26,6 +26,8 @@ class Recipe(Checked):
     """The network."""
     network: str | None = None
     """A .keras file of your own instead. Its frozen layers keep their weights."""
+    unfrozen: Literal["keep", "reset"] | None = None
+    """--network: whether trainable layers below its Dense head start from the file's weights."""
     widths: tuple[Count, ...] | None = None
     """mlp: units (256,64). cnn: filters, then a dense layer (32,64,128,128). fastnet: filters."""
     activation: Literal["relu", "tanh"] = "relu"
@@ -39,7 +41,7 @@ class Recipe(Checked):
     l2_towards: Literal["pretrained", "zero"] | None = None
     """Fine-tuning: where L2 pulls the backbone's weights. Default: pretrained."""
     views: Count | None = None
-    """Frozen backbone: augmented views of each image. Default: 3, or 1 past 1,000 images."""
+    """Frozen backbone: augmented views of each image. Default: 3, or 1 past 1,250 images."""
 
     reg: tuple[Regulariser, ...] = ("l2", "dropout")
     """Regularisers: a comma list, or none."""
@@ -145,13 +147,6 @@ class Recipe(Checked):
         names = (name.replace("-", "_") for name in self.augment)
         amounts = {name: float(self.strength(name)) if name in SWITCHES else 1.0 for name in names}
         return {name: amount for name, amount in amounts.items() if amount}
-
-    @property
-    def compiled_as(self) -> tuple[object, ...]:
-        """Recipes that agree on this can share one compiled step."""
-        network = self.model, self.network, self.chosen("widths"), self.activation
-        backbone = self.backbone_name, self.fine_tune, self.l2_towards == "zero"
-        return *network, *backbone, self.chosen("optimizer"), self.batch_size, self.precision
 
     def can_use(self, regulariser: str) -> bool:
         return (regulariser, self.model) != ("dropout", "logistic")

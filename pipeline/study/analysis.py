@@ -1,7 +1,7 @@
 """From the outcomes of all runs to the findings of a study."""
 
-from collections.abc import Callable
-from dataclasses import astuple
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,16 @@ class _Scored(NamedTuple):
         return [own - theirs for own, theirs in zip(self.measures, other.measures, strict=True)]
 
 
-def analyse(design: Design, collection: Collection, load: Load, machine: Machine) -> Study:
+def analyse(
+    design: Design,
+    collection: Collection,
+    load: Load,
+    machine: Machine,
+    diverged: Sequence[str] = (),
+) -> Study:
+    """Return the findings. The first arm that has not `diverged` is the reference."""
+    curve_arms = [arm for arm in design.curve_arms if design.fractions and arm.name not in diverged]
+    design = replace(design, arms=[arm for arm in design.arms if arm.name not in diverged])
     scored = [_score(design, collection, load, arm, 1.0) for arm in design.arms]
     results = [
         _arm_result(design, collection, arm, own, scored[0])
@@ -57,8 +66,9 @@ def analyse(design: Design, collection: Collection, load: Load, machine: Machine
         machine=machine,
         arms=results,
         best=results[best].name,
-        learning_curve=_learning_curve(design, collection, load) if design.fractions else [],
+        learning_curve=_learning_curve(design, curve_arms, collection, load),
         review=review(collection, design.pool, out_of_fold),
+        diverged=list(diverged),
     )
 
 
@@ -136,9 +146,11 @@ def _mean_curve(histories: list[list[Epoch]]) -> list[Epoch]:
     ]
 
 
-def _learning_curve(design: Design, collection: Collection, load: Load) -> list[LearningPoint]:
+def _learning_curve(
+    design: Design, arms: list[Arm], collection: Collection, load: Load
+) -> list[LearningPoint]:
     points, groups = [], _groups(design, collection)
-    for arm in design.curve_arms:
+    for arm in arms:
         scored = {
             part: _score(design, collection, load, arm, part) for part in (*design.fractions, 1.0)
         }

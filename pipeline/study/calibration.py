@@ -1,10 +1,12 @@
 """Temperature scaling and the Brier score: together, the measure that verdicts rest on."""
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.optimize import brentq, minimize_scalar
+from scipy.special import softmax
 
-_SPREADS = (0.01, 30)  # the smallest and largest that calibrated logits may have
+from fitgap.training.metrics import cross_entropy
+
+_SPREADS = (0.01, 1000)  # the smallest and largest that calibrated logits may have
 
 
 def calibrated(logits: np.ndarray, dev_logits: np.ndarray, dev_labels: np.ndarray) -> np.ndarray:
@@ -13,17 +15,38 @@ def calibrated(logits: np.ndarray, dev_logits: np.ndarray, dev_labels: np.ndarra
 
 
 def best_temperature(dev_logits: np.ndarray, dev_labels: np.ndarray) -> float:
-    count, classes = dev_logits.shape
+    """Return the temperature with the lowest dev loss, short of more confidence than dev can show.
+
+    A small dev set with no mistakes does not prove certainty. So the mean confidence stops at
+    Jeffreys's estimate of the accuracy for such a set, which is as if it had half a mistake.
+    """
     spread = dev_logits.std(axis=1, dtype=float).mean() or 1.0
-    # Platt's softened targets: a small dev set with no errors does not prove certainty.
-    targets = (np.eye(classes)[dev_labels] * count + 1) / (count + classes)
+    surest = 1 - 0.5 / (len(dev_labels) + 1)
 
-    def loss(sharpness: float) -> float:
-        return -(targets * log_softmax(dev_logits * (sharpness / spread), axis=1)).sum()
+    def scaled(log_spread: float) -> np.ndarray:
+        return dev_logits.astype(float) * (np.exp(log_spread) / spread)
 
-    return float(spread / minimize_scalar(loss, bounds=_SPREADS, method="bounded").x)
+    def overconfidence(log_spread: float) -> float:
+        return softmax(scaled(log_spread), axis=1).max(axis=1).mean() - surest
+
+    lowest, highest = np.log(_SPREADS)
+    if overconfidence(lowest) < 0 < overconfidence(highest):
+        highest = brentq(overconfidence, lowest, highest)
+    best = minimize_scalar(
+        lambda log_spread: cross_entropy(scaled(log_spread), dev_labels).mean(),
+        bounds=(lowest, highest),
+        options={"xatol": 1e-8},
+    )
+    return float(spread / np.exp(best.x))
+
+
+def helpful_temperature(dev_logits: np.ndarray, dev_labels: np.ndarray) -> float:
+    """Return `best_temperature`, or 1 if the logits are better as they are."""
+    candidates = (1.0, best_temperature(dev_logits, dev_labels))
+    return min(candidates, key=lambda each: cross_entropy(dev_logits / each, dev_labels).mean())
 
 
 def brier(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each image, half the squared distance from the truth: 0 is perfect, 1 is worst."""
-    return np.square(probabilities - np.eye(probabilities.shape[1])[labels]).sum(axis=1) / 2
+    right = probabilities[np.arange(len(labels)), labels]
+    return (np.square(probabilities).sum(axis=1) - 2 * right + 1) / 2

@@ -14,7 +14,7 @@ from fitgap.errors import FitgapError
 from fitgap.settings import CompareSettings, Recipe
 from fitgap.settings.commands import CrossValidated
 from fitgap.study.arms import Arm
-from fitgap.training.plan import plan_architecture, plan_schedule
+from fitgap.training.plan import plan_schedule
 
 STEPS_PER_RUN = 350  # on a small set. Fewer than a single run's, because there are dozens
 
@@ -89,8 +89,6 @@ class Design:
 def plan_study(
     settings: CompareSettings, arms: list[Arm], collection: Collection, pool: np.ndarray
 ) -> Design:
-    for arm in arms:
-        plan_architecture(arm.recipe, collection.images.shape, len(collection.classes))
     fractions = sorted(set(settings.learning_curve))
     design = Design(arms, pool, plan_folds(settings, collection, pool, fractions), fractions)
 

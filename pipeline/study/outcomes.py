@@ -1,7 +1,7 @@
 """What one arm did on one fold. Each is saved as it arrives, so a killed study loses little."""
 
 from contextlib import closing
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from fitgap.errors import FitgapError
 from fitgap.files import read_json, replacing, write_json
 from fitgap.study.arms import Arm
-from fitgap.study.design import Fold
+from fitgap.study.design import Fold, Task
 from fitgap.training.records import Epoch
 from fitgap.training.tensorboard import TensorBoardLog
 
@@ -24,6 +24,10 @@ class Outcome:
     best_epoch: int
     history: list[Epoch]
 
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.train_loss) and np.isfinite(self.scored_logits).all())
+
 
 @dataclass(frozen=True)
 class OutcomeStore:
@@ -36,12 +40,25 @@ class OutcomeStore:
             write_json(file, {"fingerprint": fingerprint})
         elif read_json(file, dict)["fingerprint"] != fingerprint:
             raise FitgapError(
-                f"The images, labels or groups have changed since {self.folder} was begun. "
-                "To start afresh, give a new --out."
+                f"The images, labels or groups have changed since {self.folder} was begun, and "
+                "so would its folds. To start afresh, give a new --out."
             )
 
-    def has(self, arm: Arm, fold: Fold, fraction: float) -> bool:
-        return self._file(arm, fold, fraction).exists()
+    def left_of(self, task: Task) -> Task | None:
+        """Return the task for those of its arms that still need it, or None if none does."""
+        arms = tuple(
+            arm
+            for arm in task.arms
+            if not (self.has_diverged(arm) or self._file(arm, task.fold, task.fraction).exists())
+        )
+        return replace(task, arms=arms) if arms else None
+
+    def mark_diverged(self, arm: Arm, fold: Fold) -> None:
+        self._mark(arm).parent.mkdir(parents=True, exist_ok=True)
+        write_json(self._mark(arm), {"fold": fold.name})
+
+    def has_diverged(self, arm: Arm) -> bool:
+        return self._mark(arm).exists()
 
     def save(self, arm: Arm, fold: Fold, fraction: float, outcome: Outcome) -> None:
         file = self._file(arm, fold, fraction)
@@ -60,6 +77,9 @@ class OutcomeStore:
             fields = {name: a.item() if a.ndim == 0 else a for name, a in saved.items()}
         history = [Epoch(int(row[0]), *row[1:]) for row in fields.pop("history").tolist()]
         return Outcome(**fields, history=history)
+
+    def _mark(self, arm: Arm) -> Path:
+        return self.folder / "outcomes" / arm.name / "diverged.json"
 
     def _file(self, arm: Arm, fold: Fold, fraction: float) -> Path:
         part = "" if fraction == 1 else f"-fraction{fraction}"

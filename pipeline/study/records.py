@@ -1,6 +1,6 @@
 """study.json. Reading it needs no framework."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fitgap.settings import Recipe
 from fitgap.study.statistics import Estimate, Verdict
@@ -72,6 +72,8 @@ class Study:
         count: the images that took part. The test set is not among them.
         best: the arm with the lowest Brier score.
         review: of the best arm's calibrated out-of-fold predictions.
+        diverged: the arms whose loss turned NaN or infinite. They are not in `arms`.
+        backbones: the hub's commit of each one that was used, or None for a folder.
     """
 
     classes: tuple[str, ...]
@@ -84,6 +86,8 @@ class Study:
     best: str
     learning_curve: list[LearningPoint]
     review: Review
+    diverged: list[str] = field(default_factory=list)
+    backbones: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def has_learnt(self) -> bool:

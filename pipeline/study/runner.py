@@ -9,8 +9,10 @@ from fitgap.settings import Recipe
 from fitgap.study.design import Task
 from fitgap.study.outcomes import Outcome
 from fitgap.study.workload import Workload
+from fitgap.training.device.hardware import exact_float32
 from fitgap.training.device.policy import policy_for
 from fitgap.training.evaluator import Evaluator
+from fitgap.training.plan import compilation_key
 from fitgap.training.table import ImageTable
 from fitgap.training.trainer import Trained, Trainer
 
@@ -25,6 +27,7 @@ class Runner:
         self._tables: dict[int, ImageTable] = {}
         self._trainers: dict[tuple[object, ...], Trainer] = {}
 
+    @exact_float32()
     def run(self, task: Task) -> list[Outcome] | None:
         """An outcome for each of the task's arms, or None if the loss diverged."""
         stops = all(arm.recipe.early_stop for arm in task.arms)
@@ -37,19 +40,30 @@ class Runner:
         except DivergedError:
             return None
         stopped = run.stopped_early or run
-        return [
+        outcomes = [
             _score(trainer.evaluator, stopped if a.recipe.early_stop else run, task)
             for a in task.arms
         ]
+        return outcomes if all(outcome.is_finite for outcome in outcomes) else None
+
+    def _key(self, recipe: Recipe) -> tuple[object, ...]:
+        return compilation_key(recipe, self._workload.images.shape, self._workload.class_count)
 
     def _trainer_for(self, recipe: Recipe) -> Trainer:
-        key, work = recipe.compiled_as, self._workload
+        key, work = self._key(recipe), self._workload
         if key not in self._trainers:
-            recipes = [other for other in work.recipes if other.compiled_as == key]
+            recipes = [other for other in work.recipes if self._key(other) == key]
             inputs, policy = work.inputs_for(recipe), policy_for(recipe, sharers=self._sharers)
             table = self._tables.get(id(inputs))
             trainer = Trainer(
-                inputs, work.labels, work.class_count, recipes, work.train_count, policy, table
+                inputs,
+                work.labels,
+                work.class_count,
+                recipes,
+                work.train_count,
+                policy,
+                table,
+                work.pixel_range,
             )
             self._trainers[key], self._tables[id(inputs)] = trainer, trainer.table
         return self._trainers[key]

@@ -39,14 +39,14 @@ class Pool(NamedTuple):
 @contextmanager
 def local_pool(workload: Workload, size: int | None) -> Iterator[Pool]:
     hardware = quiet_import("fitgap.training.device.hardware").detect_hardware()
-    gpus = _visible_gpus(hardware.count) if hardware.is_gpu else []
+    gpus = _visible_gpus(hardware.cuda_numbers)
     size = size or len(gpus) or min(MOST_WORKERS, loky.cpu_count())
     if size == 1:
         runner = make_runner(workload)
         yield Pool(1, lambda task: _finished(runner.run(task)))
         return
     devices = loky.backend.get_context().SimpleQueue()
-    for device in gpus or [""]:
+    for device in gpus or ["-1"]:  # a worker must not find a card that its parent was kept from
         devices.put(device)
     arguments = (os.getpid(), workload, devices, math.ceil(size / max(1, len(gpus))))
     processes = loky.ProcessPoolExecutor(
@@ -63,10 +63,10 @@ def local_pool(workload: Workload, size: int | None) -> Iterator[Pool]:
         processes.shutdown(kill_workers=True)
 
 
-def _visible_gpus(count: int) -> list[str]:
+def _visible_gpus(cuda_numbers: tuple[int, ...]) -> list[str]:
     """As CUDA_VISIBLE_DEVICES would name them."""
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return (chosen.split(",") if chosen else [str(number) for number in range(count)])[:count]
+    return [chosen.split(",")[number] if chosen else str(number) for number in cuda_numbers]
 
 
 def make_runner(workload: Workload, sharers: int = 1) -> Any:
@@ -89,8 +89,7 @@ def _start_worker(parent: int, workload: Workload, devices: Any, sharers: int) -
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C, once
     threading.Thread(target=exit_with_parent, daemon=True).start()
     devices.put(device := devices.get())  # round robin
-    if device:
-        os.environ["CUDA_VISIBLE_DEVICES"] = device
+    os.environ["CUDA_VISIBLE_DEVICES"] = device
     collect_garbage_seldom()
     _runner = make_runner(workload, sharers)
 

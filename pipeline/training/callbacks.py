@@ -32,6 +32,7 @@ class Scoring(keras.callbacks.Callback):
         self.history: list[Epoch] = []
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self.model.finish_epoch()
         train, dev = self.score_train_and_dev()
         if not math.isfinite(logs["loss"] + train.loss + dev.loss):
             raise DivergedError(f"in epoch {epoch + 1}")

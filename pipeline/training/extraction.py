@@ -16,7 +16,7 @@ from fitgap.models import backbones
 from fitgap.models.architecture import ModelError
 from fitgap.progress import progress_bar
 from fitgap.settings import Recipe
-from fitgap.training.device.hardware import detect_hardware
+from fitgap.training.device.hardware import detect_hardware, exact_float32
 from fitgap.training.device.policy import choose_policy
 from fitgap.training.features import MIRRORED, PLAIN, Features, View, training_views
 
@@ -26,11 +26,22 @@ _CPU_BATCH, _GPU_BATCH = 8, 64
 
 
 @reported(ModelError)
+@exact_float32()
 def extract_features(
-    images: Images, recipes: Sequence[Recipe], trained: np.ndarray, scored: np.ndarray
+    images: Images,
+    recipes: Sequence[Recipe],
+    trained: np.ndarray,
+    scored: np.ndarray,
+    pool_count: int | None = None,
 ) -> Features:
-    """For recipes that share a backbone. `scored` includes `trained`."""
-    wanted = {view: trained for r in recipes for view in training_views(r, len(trained))}
+    """Return the features for recipes that share a backbone.
+
+    Args:
+        scored: the images that need a plain view, `trained` among them.
+        pool_count: the train and dev images together, if they are more than `trained`.
+    """
+    pool_count = pool_count or len(trained)
+    wanted = {view: trained for r in recipes for view in training_views(r, pool_count)}
     wanted |= {PLAIN: scored} | ({MIRRORED: scored} if any(r.test_flips for r in recipes) else {})
     extractor = _Extractor(recipes[0].backbone_name, images.shape[1:])
     digests = {at: hashlib.sha256(images[at].tobytes()).digest() for at in scored.tolist()}
@@ -43,7 +54,8 @@ def extract_features(
             view: [(at, key) for at, key in own.items() if cache.get(key) is None]
             for view, own in keys.items()
         }
-        with progress_bar("Features", sum(map(len, missing.values()))) as advance:
+        extractor.image_count = sum(map(len, missing.values()))
+        with progress_bar("Features", extractor.image_count) as advance:
             for view, pairs in missing.items():
                 for start in range(0, len(pairs), extractor.width):
                     positions, own = zip(*pairs[start : start + extractor.width], strict=True)
@@ -53,7 +65,7 @@ def extract_features(
     rows = np.zeros((len(wanted), len(images), found[0].shape[1]), np.float32)
     for block, positions, vectors in zip(rows, wanted.values(), found, strict=True):
         block[positions] = vectors
-    return Features(rows.reshape(-1, 1, 1, rows.shape[2]), [*wanted], images.shape, len(trained))
+    return Features(rows.reshape(-1, 1, 1, rows.shape[2]), [*wanted], images.shape, pool_count)
 
 
 def _key(digest: bytes, view: View) -> bytes:
@@ -66,6 +78,7 @@ class _Extractor:
     def __init__(self, backbone: str, shape: tuple[int, ...]) -> None:
         self._backbone, self._shape = backbone, shape
         self._augmenters: dict[object, Augmenter] = {}
+        self.image_count = 0  # that it will be given
         self.width = _GPU_BATCH if detect_hardware().is_gpu else _CPU_BATCH
         files = sorted(file for file in backbones.locate(backbone).iterdir() if file.is_file())
         stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
@@ -76,9 +89,8 @@ class _Extractor:
     def _model(self) -> keras.Model:
         pixels = keras.Input(self._shape, dtype="float32")
         model = keras.Model(pixels, backbones.features(self._backbone, pixels, "float32"))
-        model.compile(
-            jit_compile=choose_policy(detect_hardware(), heavy=True).xla_to_predict(model)
-        )
+        policy = choose_policy(detect_hardware(), heavy=True)
+        model.compile(jit_compile=policy.xla_to_predict(model, self.image_count))
         return model
 
     def features(self, images: np.ndarray, view: View, keys: Sequence[bytes]) -> np.ndarray:

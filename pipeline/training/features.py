@@ -7,7 +7,7 @@ import numpy as np
 
 from fitgap.settings import Recipe
 
-_VIEWS, _FEW_IMAGES = 3, 1000
+_VIEWS, _FEW_IMAGES = 3, 1250
 
 
 class View(NamedTuple):
@@ -21,15 +21,19 @@ PLAIN = View((), 0)
 MIRRORED = View((("alternate_flip", 1.0),), 1)
 
 
-def training_views(recipe: Recipe, image_count: int) -> list[View]:
-    """The views that an image takes in turn. MixUp is left to the step, which mixes features."""
+def training_views(recipe: Recipe, pool_count: int) -> list[View]:
+    """Return the views that an image takes in turn. MixUp is left to the step.
+
+    Args:
+        pool_count: the train and dev images together, which is the same in every command.
+    """
     amounts = {name: amount for name, amount in recipe.amounts.items() if recipe.is_cached(name)}
     if amounts.pop("flip", 0):
         amounts["alternate_flip"] = 1.0  # of so few views, exactly half should be mirrored
     chosen = tuple(sorted(amounts.items()))
     if chosen in (PLAIN.amounts, MIRRORED.amounts):
         return [PLAIN, MIRRORED] if chosen else [PLAIN]
-    count = recipe.views or (_VIEWS if image_count <= _FEW_IMAGES else 1)
+    count = recipe.views or (_VIEWS if pool_count <= _FEW_IMAGES else 1)
     return [PLAIN, *(View(chosen, turn + 1) for turn in range(count))]
 
 
@@ -39,16 +43,16 @@ class Features:
 
     Attributes:
         rows: float32 `[views * images, 1, 1, features]`, one view after another.
-        trained_count: how many of the images have augmented views.
+        pool_count: what `training_views` was given.
     """
 
     rows: np.ndarray
     views: list[View]
     image_shape: tuple[int, ...]
-    trained_count: int
+    pool_count: int
 
     def first_row(self, view: View) -> int:
         return self.views.index(view) * (len(self.rows) // len(self.views))
 
     def training_rows(self, recipe: Recipe) -> list[int]:
-        return [self.first_row(view) for view in training_views(recipe, self.trained_count)]
+        return [self.first_row(view) for view in training_views(recipe, self.pool_count)]

@@ -13,6 +13,9 @@ from fitgap.training.table import ImageTable
 class Learner(keras.Model):
     """Fetch, augment, classify and add the loss: what `fit` trains, on a feed's batches.
 
+    Args:
+        augments_bytes: if false, images become float32 first. Only XLA can gather bytes on a GPU.
+
     Attributes:
         smoothing: the share of each label that is spread over all the classes.
     """
@@ -23,9 +26,11 @@ class Learner(keras.Model):
         augmenter: Augmenter,
         network: TunableNetwork,
         average: Average | None,
+        augments_bytes: bool,
     ) -> None:
         super().__init__(dtype="float32")
         self.table, self.augmenter, self.network, self.average = table, augmenter, network, average
+        self.augments_bytes = augments_bytes
         self.smoothing = Dial()
         self.built = True
 
@@ -33,6 +38,11 @@ class Learner(keras.Model):
     def kept(self) -> TunableNetwork:
         """The network that is scored, snapshotted and exported."""
         return self.average.network if self.average and self.average.is_on else self.network
+
+    def finish_epoch(self) -> None:
+        """Bring `kept` up to date with the last step."""
+        if self.average and self.average.is_on:
+            self.average.catch_up(self.network)
 
     @property
     def resumable(self) -> list[keras.Variable]:
@@ -46,9 +56,12 @@ class Learner(keras.Model):
         truth = ops.one_hot(labels, classes, dtype="float32")
         # The weights go in before any mixing, so that each label keeps its own.
         targets = (truth + self.smoothing.value * (1 / classes - truth)) * weights[:, None]
-        images, targets = self.augmenter(self.table(inputs), targets, turns)
+        images = self.table(inputs)
+        if not self.augments_bytes:
+            images = ops.cast(images, "float32")
+        images, targets = self.augmenter(images, targets, turns)
         if self.average is not None:
-            self.average.follow(self.network)
+            self.average.before_step(self.network)
         logits = self.network(images, training=training)
         self.add_loss(-ops.mean(ops.sum(targets * ops.log_softmax(logits), axis=1)))
         return logits

@@ -7,7 +7,7 @@ from pathlib import Path
 from fitgap.errors import FitgapError
 from fitgap.models.architecture import Architecture, Backbone, OwnNetwork
 from fitgap.models.strengths import Strengths, factor_from_lambda, size_dropout
-from fitgap.settings import Recipe
+from fitgap.settings import CompareSettings, Recipe
 
 FEWEST_PATIENT_EPOCHS = 3
 _FASTNET_LAST_SIDE = 4
@@ -41,9 +41,8 @@ def plan_architecture(
     """The network for a stack of images of `shape`. `feature_count` is a backbone's, if known."""
     widths, image_shape = recipe.chosen("widths"), (shape[1], shape[2])
     if recipe.network:
-        return Architecture(
-            image_shape, class_count, own=OwnNetwork(str(network_file(recipe.network)))
-        )
+        own = OwnNetwork(str(network_file(recipe.network)), unfrozen=recipe.unfrozen)
+        return Architecture(image_shape, class_count, own=own)
     if recipe.model == "pretrained":
         backbone = Backbone(recipe.backbone_name, feature_count, recipe.fine_tune)
         return Architecture(image_shape, class_count, backbone=backbone)
@@ -56,6 +55,13 @@ def plan_architecture(
         return Architecture(image_shape, class_count, filters, units, recipe.activation)
     except ValueError as error:
         raise FitgapError(f"{error}. Give a larger --size, or fewer --widths.") from error
+
+
+def compilation_key(recipe: Recipe, shape: tuple[int, ...], class_count: int) -> tuple[object, ...]:
+    """Return a value that is equal for recipes that can share one compiled step."""
+    architecture = plan_architecture(recipe, shape, class_count)
+    optimizer, towards_zero = recipe.chosen("optimizer"), recipe.l2_towards == "zero"
+    return architecture, optimizer, towards_zero, recipe.batch_size, recipe.precision
 
 
 def plan_strengths(recipe: Recipe, architecture: Architecture, train_count: int) -> Strengths:
@@ -81,6 +87,23 @@ def plan_strengths(recipe: Recipe, architecture: Architecture, train_count: int)
         weight_average=recipe.strength("weight_average") or 0.0,
         towards_pretrained=recipe.fine_tune and recipe.l2_towards != "zero",
     )
+
+
+def check_regularisers_act(recipe: Recipe, architecture: Architecture) -> None:
+    """Refuse a regulariser that was asked for, but has nothing to act on."""
+    is_default = recipe.reg in (Recipe.reg, CompareSettings.reg) and not any(recipe.dropout or ())
+    is_asked_for = "dropout" in recipe.reg and not is_default
+    if is_asked_for and not takes_dropout(architecture):
+        place = "no Dense layer after its first" if architecture.own else "no hidden layer"
+        raise FitgapError(
+            f"Dropout has nowhere to act: {recipe.model_name} has {place}. Leave it out of --reg."
+        )
+    if recipe.batch_size == 1 and (mixing := {"mixup", "cutmix"} & set(recipe.augment)):
+        raise FitgapError(f"{min(mixing)} mixes the images of a batch: give a larger --batch-size.")
+
+
+def takes_dropout(architecture: Architecture) -> bool:
+    return any(size_dropout(architecture, 1.0))
 
 
 def plan_augmentation(recipe: Recipe) -> dict[str, float]:

@@ -26,9 +26,11 @@ class Machine:
     backend: str
     device: str
     precision: str
+    unused: str = ""  # why a card was left idle, and the remedy
 
     def __str__(self) -> str:
-        return f"{self.device}, {self.backend}, {self.precision}"
+        described = f"{self.device}, {self.backend}, {self.precision}"
+        return f"{described}. {self.unused}" if self.unused else described
 
 
 @dataclass(frozen=True)

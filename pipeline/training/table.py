@@ -2,11 +2,11 @@
 
 import keras
 import numpy as np
-from keras import ops
 
 from fitgap.data.store import Images
 from fitgap.models.tunable import Tensor
 from fitgap.training.device.policy import Policy
+from fitgap.training.device.resident import copy_to_device, read_rows
 
 
 class ImageTable(keras.layers.Layer):
@@ -20,11 +20,11 @@ class ImageTable(keras.layers.Layer):
         self.streamed = None if len(images) * images[0].nbytes <= policy.resident_bytes else images
         self.pixels_per_image = images[0].size // 3
         if self.streamed is None:
-            self.pixels = keras.Variable(images[:], dtype=images[0].dtype.name, trainable=False)
+            self.pixels = copy_to_device(images)
         self.built = True
 
     def inputs_for(self, positions: np.ndarray) -> np.ndarray:
         return positions.astype(np.int32) if self.streamed is None else self.streamed[positions]
 
     def call(self, inputs: Tensor) -> Tensor:
-        return ops.take(self.pixels, inputs, axis=0) if self.streamed is None else inputs
+        return read_rows(self.pixels, inputs) if self.streamed is None else inputs

@@ -12,6 +12,7 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
 
+from fitgap.files import recorded
 from fitgap.models.architecture import Weights
 from fitgap.training.records import Epoch
 
@@ -82,12 +83,14 @@ class TensorBoardLog:
             (self._folder / split).mkdir(parents=True, exist_ok=True)
             suffix = f".{len(self._files()):04}"  # so that no earlier attempt's file is replaced
             self._writers[split] = EventsWriter(str(self._folder / split / "events"), suffix)
+            for file in self._files():
+                recorded(file)
         for each in summaries:
             self._writers[split].write_event(Event(wall_time=time.time(), step=step, summary=each))
         self._writers[split].flush()
 
     def _files(self) -> list[Path]:
-        return list(self._folder.glob("*/events.out.*"))
+        return [f for split in ("train", "dev") for f in self._folder.glob(f"{split}/events.out.*")]
 
     def _name(self, file: Path) -> str:
         return file.relative_to(self._folder).as_posix()

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from keras.callbacks import Callback
 from keras.layers import BatchNormalization
-from keras.optimizers import LossScaleOptimizer
 
 from fitgap.augment import Augmenter
 from fitgap.data.feed import Batching, Feed
+from fitgap.data.source import PixelRange
 from fitgap.data.store import Images
 from fitgap.data.stratify import spread_sample
 from fitgap.errors import reported
@@ -24,7 +24,7 @@ from fitgap.training import plan
 from fitgap.training.callbacks import EarlyStopping, Observer, Scoring
 from fitgap.training.checkpoint import Checkpoint
 from fitgap.training.device.policy import Policy, policy_for
-from fitgap.training.device.replicas import Replicas
+from fitgap.training.device.replicas import Replicas, SharedLossScale
 from fitgap.training.device.transforms import fuse, fuse_normalisation
 from fitgap.training.evaluator import Evaluator
 from fitgap.training.features import Features
@@ -57,10 +57,11 @@ class Trainer:
 
     Args:
         inputs: the images, or for a frozen backbone their features.
-        recipes: all that it will run. They have the same `compiled_as`.
+        recipes: all that it will run. They have the same `plan.compilation_key`.
         train_count: the size of the largest training set that it will be given.
         policy: by default, the one for this machine.
         table: that of another trainer on the same inputs, so that the device holds them once.
+        pixel_range: black and white in the user's arrays, which their own network may expect.
     """
 
     def __init__(
@@ -72,6 +73,7 @@ class Trainer:
         train_count: int,
         policy: Policy | None = None,
         table: ImageTable | None = None,
+        pixel_range: PixelRange | None = None,
     ) -> None:
         first = recipes[0]
         self.labels = labels
@@ -85,28 +87,36 @@ class Trainer:
         self._replicas = Replicas(self.policy.replicas)
         with self._replicas.scope(), reported(ModelError):
             self.table = table or ImageTable(self._rows, self.policy)
-            self._compile(own.described(architecture), recipes, train_count)
+            self._compile(own.described(architecture, pixel_range), recipes, train_count)
         self.evaluator = Evaluator(self.table, labels, features, self.policy)
 
     def _compile(self, architecture: Architecture, recipes: Sequence[Recipe], count: int) -> None:
         planned = [plan.plan_strengths(recipe, architecture, count) for recipe in recipes]
         self.network = TunableNetwork(architecture, planned, dtype=self.policy.dtype)
         self.architecture = self.network.architecture
+        if architecture.own:
+            example = self._rows[np.zeros(self.batching.width, int)]
+            self.policy = self.policy.for_own_network(self.network, example, training=True)
         averages = any(strengths.weight_average for strengths in planned)
         self.learner = Learner(
             self.table,
             Augmenter([plan.plan_augmentation(recipe) for recipe in recipes]),
             self.network,
             Average(self.network.twin(self.policy.dtype)) if averages else None,
+            augments_bytes=self.policy.xla or not self.policy.is_gpu,
         )
         self._optimizer = OPTIMIZERS[recipes[0].chosen("optimizer")](
-            self.network.kernels, planned, self.network.backbone_weights, self.policy.precision
+            self.network.kernels,
+            planned,
+            self.network.backbone_weights,
+            self.policy.precision,
+            self.architecture.incoming_axes,
         )
         if self.policy.fuses_parts:
             self._fuse_parts(recipes[0].chosen("optimizer"))
         underflows = self.policy.precision == "float16"
         self.learner.compile(
-            optimizer=LossScaleOptimizer(self._optimizer) if underflows else self._optimizer,
+            optimizer=SharedLossScale(self._optimizer) if underflows else self._optimizer,
             jit_compile=self.policy.xla,
             steps_per_execution=self.policy.steps_per_call(
                 self.batching, self.table.pixels_per_image
@@ -196,7 +206,9 @@ class Trainer:
         learner.smoothing.value.assign(float(strengths.label_smoothing))
         if learner.average is not None:
             learner.average.start(self.network, strengths.weight_average)
-        learner.optimizer.set_weights(self._fresh_state)
+        # One by one, because under loss scaling `set_weights` skips the inner optimiser.
+        for variable, value in zip(learner.optimizer.variables, self._fresh_state, strict=True):
+            variable.assign(value)
         annealed_steps = schedule.anneals * schedule.longest * self.batching.steps
         self._optimizer.tune(strengths, recipe.chosen("learning_rate"), annealed_steps)
 

@@ -60,9 +60,9 @@ def test_a_users_network_is_trained_afresh_on_arrays_and_left_untouched():
     trained = run.load_model().get_layer("network")
     np.testing.assert_equal(trained.get_layer("base").get_weights(), before[3:5])
     assert trained.get_layer("hidden").kernel_regularizer.l2 == pytest.approx(1e-3)
-    scored = [run.result.train, run.result.dev]
-    loss = np.average([each.loss for each in scored], weights=[each.count for each in scored])
-    assert fitgap.predict(run, (IMAGES, LABELS)).scores["all"].loss == pytest.approx(loss, abs=1e-4)
+    scores = fitgap.predict(run, (IMAGES, LABELS)).scores
+    assert scores["seen in train"].loss == pytest.approx(run.result.train.loss, abs=1e-4)
+    assert scores["seen in dev"].loss == pytest.approx(run.result.dev.loss, abs=1e-4)
     assert fitgap.predict(run, IMAGES[0]).labels == fitgap.predict(run, IMAGES).labels[:1]
     assert [layer.name for layer in fitgap.explain(run).runs[0].layers] == ["hidden", "last"]
 

@@ -58,7 +58,7 @@ def test_the_averaged_weights_are_the_ones_scored_and_kept(trainer):
     recipe = replace(BY_HAND, reg=("weight-average",), weight_average=0.5)
     run = trainer.run(recipe, EVERY, EVERY, 0)
     # At a share of a half, each step counts in proportion to its number.
-    expected = np.average(by_hand([0.05] * 39), axis=0, weights=np.arange(40) + 1)
+    expected = np.average(by_hand([0.05] * 40)[1:], axis=0, weights=np.arange(40) + 1)
     np.testing.assert_allclose(run.weights["output/kernel"], expected, atol=1e-6)
     answers = np.array(stock_model(trainer.architecture, run.strengths, run.weights)(IMAGES))
     assert run.history[-1].dev_loss == pytest.approx(-np.log(answers[EVERY, LABELS]).mean(), 1e-5)

@@ -24,6 +24,7 @@ from fitgap.study.outcomes import Outcome
 from fitgap.study.tuning import space
 from fitgap.study.tuning.selection import Candidate, Tuning, select
 
+_STUDY_NAME = "search"
 _RANDOM_START = 6
 # Just above 1/4, so that a candidate which loses its first two folds to the best goes no further.
 _PRUNING_P = 0.3
@@ -101,22 +102,33 @@ class Search:
             self._waiting.append(name)
 
     def candidates(self) -> list[Candidate]:
-        trials = self._study.get_trials(deepcopy=False)
-        return [_candidate(trial) for trial in trials if trial.params]
+        return _candidates(self._study)
 
     def conclude(self) -> Tuning:
         return select(self.candidates(), len(self._design.pool), self.seconds)
 
 
+def read_journal(file: Path) -> tuple[list[Candidate], float]:
+    """Return the candidates of a search and the seconds that it has spent, and write nothing."""
+    if not (file.exists() and b"\n" in file.read_bytes()):
+        return [], 0.0
+    study = optuna.load_study(study_name=_STUDY_NAME, storage=_storage(file))
+    return _candidates(study), study.user_attrs.get("seconds", 0.0)
+
+
+def _storage(file: Path) -> JournalStorage:
+    lock: Any = _FolderIsLocked()
+    return JournalStorage(JournalFileBackend(str(file), lock))
+
+
 def _open_study(file: Path, seed: int) -> optuna.Study:
     if file.exists():  # a full disk can leave half a line, which Optuna would build on
         os.truncate(file, file.read_bytes().rfind(b"\n") + 1)
-    lock: Any = _FolderIsLocked()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         study = optuna.create_study(
-            storage=JournalStorage(JournalFileBackend(str(file), lock)),
-            study_name="search",
+            storage=_storage(file),
+            study_name=_STUDY_NAME,
             pruner=optuna.pruners.WilcoxonPruner(p_threshold=_PRUNING_P),
             load_if_exists=True,
         )
@@ -136,6 +148,10 @@ class _FolderIsLocked:
 
     def release(self) -> None:
         pass
+
+
+def _candidates(study: optuna.Study) -> list[Candidate]:
+    return [_candidate(trial) for trial in study.get_trials(deepcopy=False) if trial.params]
 
 
 def _candidate(trial: FrozenTrial) -> Candidate:

@@ -2,7 +2,8 @@
 
 import platform
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,6 +13,9 @@ from archspec.cpu import detect
 from fitgap.data.cache import cache_folder
 from fitgap.errors import FitgapError
 from fitgap.framework import silenced
+from fitgap.training.device import cards
+
+_AMPERE = (8, 0)  # the first compute capability with bfloat16
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class Hardware:
     Attributes:
         memory: the bytes of a GPU that the backend may still take. Zero if not known.
         count: how many such devices there are.
+        cuda_numbers: the GPUs that this process may use, as CUDA numbers them here.
+        unused: why a card is left idle, and the remedy.
     """
 
     backend: str
@@ -29,6 +35,8 @@ class Hardware:
     has_bfloat16: bool
     memory: int = 0
     count: int = 1
+    cuda_numbers: tuple[int, ...] = ()
+    unused: str = ""
 
 
 @cache
@@ -36,32 +44,86 @@ def detect_hardware() -> Hardware:
     backend = keras.backend.backend()
     if backend not in ("tensorflow", "jax"):
         raise FitgapError(f"KERAS_BACKEND must be tensorflow or jax, not {backend}.")
-    if backend == "jax":
-        with suppress(OSError):  # a prediction needs no cache, so there may be no room for one
-            _keep_jax_compilations()
     with silenced():
-        gpu = _tensorflow_gpu() if backend == "tensorflow" else _jax_gpu()
-    if gpu is not None:
-        return gpu
-    has_bfloat16 = not {"avx512_bf16", "amx_bf16"}.isdisjoint(detect.detected_info().features)
-    count = len(keras.distribution.list_devices("cpu"))
-    return Hardware(
-        backend, detect.brand_string() or platform.machine(), False, has_bfloat16, count=count
+        return _on_tensorflow() if backend == "tensorflow" else _on_jax()
+
+
+@contextmanager
+def exact_float32() -> Iterator[None]:
+    """Keep a GPU from rounding float32 products to TF32, until the block ends."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        with jax.default_matmul_precision("highest"):
+            yield
+        return
+    from tensorflow import config
+
+    was_on = config.experimental.tensor_float_32_execution_enabled()
+    config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        config.experimental.enable_tensor_float_32_execution(was_on)
+
+
+def _on_tensorflow() -> Hardware:
+    import tensorflow as tf
+    from tensorflow.python.client import device_lib
+    from tensorflow.python.eager import context
+
+    present, visible = tf.config.list_physical_devices("GPU"), tf.config.get_visible_devices("GPU")
+    if not visible:
+        return _processor("tensorflow", gpus_are_hidden=bool(present))
+    details = tf.config.experimental.get_device_details(visible[0])
+    # Without the process's own configuration, this would claim every card and ignore any limit.
+    devices = device_lib.list_local_devices(context.context().config)
+    return _gpu(
+        "tensorflow",
+        details.get("device_name", visible[0].name),
+        details.get("compute_capability", (0, 0)),
+        next(device.memory_limit for device in devices if device.device_type == "GPU"),
+        tuple(int(device.name.rpartition(":")[2]) for device in visible),
     )
 
 
-def _tensorflow_gpu() -> Hardware | None:
-    import tensorflow as tf
-    from tensorflow.python.client import device_lib
+def _on_jax() -> Hardware:
+    import jax
 
-    if gpus := tf.config.get_visible_devices("GPU"):
-        tf.config.experimental.enable_tensor_float_32_execution(False)  # so that float32 is float32
-        details = tf.config.experimental.get_device_details(gpus[0])
-        memory = next(d for d in device_lib.list_local_devices() if d.device_type == "GPU")
-        has_bfloat16 = details.get("compute_capability", (0, 0)) >= (8, 0)
-        name = details.get("device_name", gpus[0].name)
-        return Hardware("tensorflow", name, True, has_bfloat16, memory.memory_limit, len(gpus))
-    return None
+    with suppress(OSError):  # a prediction needs no cache, so there may be no room for one
+        _keep_jax_compilations()
+    first, *_ = devices = jax.devices()
+    if first.platform != "gpu":
+        return _processor("jax", gpus_are_hidden=jax.config.jax_platforms == "cpu")
+    statistics = first.memory_stats() or {}
+    return _gpu(
+        "jax",
+        first.device_kind,
+        tuple(map(int, first.compute_capability.split("."))),
+        max(0, statistics.get("bytes_limit", 0) - statistics.get("bytes_in_use", 0)),
+        tuple(device.local_hardware_id for device in devices),
+    )
+
+
+def _processor(backend: str, gpus_are_hidden: bool) -> Hardware:
+    return Hardware(
+        backend,
+        detect.brand_string() or platform.machine(),
+        is_gpu=False,
+        has_bfloat16=not {"avx512_bf16", "amx_bf16"}.isdisjoint(detect.detected_info().features),
+        count=len(keras.distribution.list_devices("cpu")),
+        unused=cards.why_unused(backend, gpus_are_hidden),
+    )
+
+
+def _gpu(
+    backend: str, name: str, capability: tuple[int, ...], memory: int, numbers: tuple[int, ...]
+) -> Hardware:
+    if cause := cards.incompatibility(backend, capability):
+        raise FitgapError(
+            f"The {name} cannot be used: {cause} (or set CUDA_VISIBLE_DEVICES=-1 for the CPU)."
+        )
+    return Hardware(backend, name, True, capability >= _AMPERE, memory, len(numbers), numbers)
 
 
 def _keep_jax_compilations() -> None:
@@ -73,16 +135,3 @@ def _keep_jax_compilations() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         # An entry that a kill or a full disk cut short is only compiled again.
         warnings.filterwarnings("ignore", "Error .* persistent compilation cache")
-
-
-def _jax_gpu() -> Hardware | None:
-    import jax
-
-    device = jax.devices()[0]
-    if device.platform != "gpu":
-        return None
-    jax.config.update("jax_default_matmul_precision", "highest")  # so that float32 is float32
-    has_bfloat16 = float(device.compute_capability) >= 8
-    statistics = device.memory_stats() or {}
-    memory = max(0, statistics.get("bytes_limit", 0) - statistics.get("bytes_in_use", 0))
-    return Hardware("jax", device.device_kind, True, has_bfloat16, memory, jax.device_count())

@@ -9,9 +9,11 @@ from fitgap.data.feed import Batching
 from fitgap.errors import FitgapError
 from fitgap.settings import Recipe
 from fitgap.training.device.hardware import Hardware, detect_hardware
+from fitgap.training.device.transforms import xla_can_compile
 from fitgap.training.records import Machine
 
 _FEWEST_SCORED = 8
+_FEWEST_TO_COMPILE_FOR = 64  # images. On fewer, XLA takes longer than it saves
 _GPU_BYTES_PER_PIXEL = 2048  # room for several float32 maps of 64 channels
 
 
@@ -26,6 +28,7 @@ class Policy:
         pixels_per_scoring_batch: how much is scored at once.
         fuses_parts: whether a step without XLA still gets fused kernels for its lighter parts.
         replicas: the devices that share each batch.
+        unused: why a card is left idle, and the remedy.
     """
 
     backend: str
@@ -37,20 +40,31 @@ class Policy:
     pixels_per_scoring_batch: int
     fuses_parts: bool = False
     replicas: int = 1
+    is_gpu: bool = False
+    unused: str = ""
 
     @property
     def machine(self) -> Machine:
-        return Machine(self.backend, self.device, self.precision)
+        return Machine(self.backend, self.device, self.precision, self.unused)
 
     @property
     def dtype(self) -> str:
         return "float32" if self.precision == "float32" else f"mixed_{self.precision}"
 
-    def xla_to_predict(self, model: keras.Model) -> bool:
+    def xla_to_predict(self, model: keras.Model, image_count: int) -> bool:
         """A transformer gains from it on a CPU too, having hardly any convolutions."""
         kinds = [type(layer).__name__ for layer in model._flatten_layers()]
         is_transformer = any("Attention" in kind for kind in kinds)
-        return self.xla or (is_transformer and sum("Conv" in kind for kind in kinds) <= 1)
+        gains = self.xla or (is_transformer and sum("Conv" in kind for kind in kinds) <= 1)
+        return gains and (self.backend == "jax" or image_count >= _FEWEST_TO_COMPILE_FOR)
+
+    def for_own_network(
+        self, network: keras.Layer, example: np.ndarray, training: bool
+    ) -> "Policy":
+        """Return this policy without XLA if a user's network has an operation that it lacks."""
+        if not self.xla or xla_can_compile(network, example, training):
+            return self
+        return replace(self, xla=False, pixels_per_call=0)
 
     def scoring_width(self, pixels_per_image: int) -> int:
         """Never very few images: each batch has to read all the weights."""
@@ -75,6 +89,7 @@ def choose_policy(hardware: Hardware, heavy: bool, precision: str = "auto") -> P
             resident_bytes=hardware.memory // 4,
             pixels_per_call=2**26,
             pixels_per_scoring_batch=min(2**22, hardware.memory // _GPU_BYTES_PER_PIXEL) or 2**22,
+            is_gpu=True,
         )
     on_jax = hardware.backend == "jax"
     # Only oneDNN's large products gain from bfloat16, and only with instructions for it.
@@ -88,6 +103,7 @@ def choose_policy(hardware: Hardware, heavy: bool, precision: str = "auto") -> P
         pixels_per_call=0 if on_jax else 2**22,  # JAX's loop over steps is slow on a CPU
         pixels_per_scoring_batch=2**17,
         fuses_parts=heavy and not on_jax,
+        unused=hardware.unused,
     )
 
 

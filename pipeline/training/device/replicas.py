@@ -7,6 +7,8 @@ from typing import Any
 
 import keras
 
+from fitgap.models.tunable import Tensor
+
 
 class Replicas:
     def __init__(self, count: int) -> None:
@@ -24,6 +26,19 @@ class Replicas:
                     self._strategy.experimental_local_results(state.value)
                 ):
                     own.assign_add([number, 0])
+
+
+class SharedLossScale(keras.optimizers.LossScaleOptimizer):
+    """Skips a step on every replica if it overflowed on any. Keras asks only the first."""
+
+    def check_finite(self, grads: list[Tensor]) -> Tensor:
+        is_finite = super().check_finite(grads)
+        if keras.backend.backend() == "jax":  # its gradients are summed over the devices already
+            return is_finite
+        import tensorflow as tf
+
+        overflows = tf.cast(~is_finite, tf.float32)
+        return tf.distribute.get_replica_context().all_reduce("sum", overflows) == 0
 
 
 @cache  # two strategies in one process would mix up their collective operations

@@ -28,6 +28,27 @@ def gradient(function: Callable[[list[Tensor]], Tensor], at: list[Tensor]) -> li
     return tf.gradients(function(at), at)
 
 
+def xla_can_compile(network: keras.Layer, example: Tensor, training: bool) -> bool:
+    """Whether XLA has every operation of a network, and in training of its gradient too."""
+    if not all(layer.supports_jit for layer in network._flatten_layers()):
+        return False
+    if keras.backend.backend() == "jax":
+        return True
+    import tensorflow as tf
+
+    def step(inputs: Tensor) -> Any:
+        outputs = network(inputs, training=training)
+        variables = [variable.value for variable in network.trainable_variables]
+        return tf.gradients(outputs, variables) if training else outputs
+
+    try:  # this translates it, and runs nothing
+        function = tf.function(step, jit_compile=True, autograph=False)
+        function.experimental_get_compiler_ir(tf.convert_to_tensor(example))("hlo")
+    except (ValueError, tf.errors.OpError):
+        return False
+    return True
+
+
 def fuse(owner: object, method: str) -> None:
     """Have XLA compile one method, which then makes one pass over memory in place of a dozen."""
     import tensorflow as tf
