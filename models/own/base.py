@@ -1,5 +1,7 @@
 """Tells a pretrained base, whose weights a user means to fine-tune, from the head on top of it."""
 
+from typing import Any
+
 import keras
 import numpy as np
 from keras import initializers, layers
@@ -7,6 +9,7 @@ from keras import initializers, layers
 from fitgap.models.own.anatomy import has_kernel, leaves, output_layer, trainable_leaves
 
 _STARTED_AT_CONSTANTS = ("bias", "beta", "gamma", "moving_mean")
+_CONSTANTS = (initializers.Zeros, initializers.Ones, initializers.Constant)
 
 
 def base_layers(model: keras.Model) -> dict[str, layers.Layer]:
@@ -43,10 +46,8 @@ def unfrozen_for_fine_tuning(model: keras.Model) -> list[str]:
 def _looks_trained(layer: layers.Layer) -> bool:
     """Whether a weight that starts at a constant has left it. Kernels start at random."""
     for name in _STARTED_AT_CONSTANTS:
-        variable, start = getattr(layer, name, None), getattr(layer, f"{name}_initializer", None)
-        is_constant = isinstance(
-            start, initializers.Zeros | initializers.Ones | initializers.Constant
-        )
-        if variable is not None and is_constant and not np.allclose(variable, start(())):
+        start: Any = getattr(layer, f"{name}_initializer", None)
+        variable = getattr(layer, name, None) if isinstance(start, _CONSTANTS) else None
+        if variable is not None and not np.allclose(variable, start(())):
             return True
     return False

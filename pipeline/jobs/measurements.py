@@ -15,8 +15,8 @@ from fitgap.jobs.saved_run import SavedRun
 from fitgap.models.architecture import ModelError
 from fitgap.models.networks import TunableNetwork, named_variables, values_of
 from fitgap.progress import progress_bar
-from fitgap.study.explaining.curvature import measure_curvature, softmax_roots
-from fitgap.study.explaining.explanation import Explanation, PathPoint, RunLayers
+from fitgap.study.explaining.curvature import SoftmaxRoots, measure_curvature
+from fitgap.study.explaining.explanation import PATH_CLASSES, Explanation, PathPoint, RunLayers
 from fitgap.study.explaining.inspection import backbone_features, check_dropout, describe_layers
 from fitgap.study.explaining.jacobian import Jacobian
 from fitgap.study.explaining.sparsity import l1_path, with_reference_class, zeroing_factor
@@ -63,12 +63,12 @@ def measure(
     jacobian = Jacobian(network, inputs(train))
     with progress_bar("Curvature products", None) as advance:
         alphas = [2 * factor for factor in strengths.l2]
-        curvature = measure_curvature(jacobian, softmax_roots(jacobian.logits), alphas, advance)
+        curvature = measure_curvature(jacobian, SoftmaxRoots(jacobian.logits), alphas, advance)
 
     path: list[PathPoint] = []
     kernels = {}
     if len(architecture.layer_names) == 1 and not (backbone or architecture.own):
-        path, along = _path(collection, train, dev, architecture.logit_count, len(splits.train))
+        path, along = _path(collection, splits, limit)
         kernels = {
             f"lambda {p.textbook_lambda:.2g}": k for p, k in [*zip(path, along, strict=True)][4::4]
         }
@@ -76,7 +76,7 @@ def measure(
     dropout = (
         check_dropout(network, inputs(dev), collection, dev) if any(strengths.dropout) else None
     )
-    return Explanation(runs, curvature, path, dropout), kernels
+    return Explanation(runs, curvature, path, dropout, len(collection.classes)), kernels
 
 
 def _sample(
@@ -96,11 +96,27 @@ def _describe(
 
 
 def _path(
-    collection: Collection, train: np.ndarray, dev: np.ndarray, outputs: int, train_count: int
+    collection: Collection, splits: Splits, limit: int | None
 ) -> tuple[list[PathPoint], Sequence[np.ndarray]]:
+    """Among the commonest classes, since each class brings a weight for every pixel."""
+    labels = collection.labels
+    commonest = np.sort(
+        np.argsort(-np.bincount(labels[splits.train]), kind="stable")[:PATH_CLASSES]
+    )
+    train, dev = (at[np.isin(labels[at], commonest)] for at in (splits.train, splits.dev))
+    train_count, outputs = len(train), 1 if len(commonest) == 2 else len(commonest)
+    samples = (
+        _sample(collection, train, _DENSE_PIXELS, limit),
+        _sample(collection, dev, _DENSE_PIXELS),
+    )
+    if not len(dev):
+        return [], []
     sets = [
-        (collection.images[at].reshape(len(at), -1) / np.float32(255), collection.labels[at])
-        for at in (train, dev)
+        (
+            collection.images[at].reshape(len(at), -1) / np.float32(255),
+            np.searchsorted(commonest, labels[at]),
+        )
+        for at in samples
     ]
     factors = (zeroing_factor(*sets[0], outputs) * _PATH).tolist()
     points, kernels = [], []

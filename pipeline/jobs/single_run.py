@@ -16,6 +16,7 @@ from fitgap.files import replacing, write_json
 from fitgap.framework import quiet_import
 from fitgap.jobs.folder import CHECKPOINT
 from fitgap.jobs.preparation import backbone_revisions, prepare_features
+from fitgap.jobs.saved_run import SavedRun
 from fitgap.models.architecture import Weights
 from fitgap.models.stock import stock_model
 from fitgap.progress import progress_bar
@@ -105,7 +106,11 @@ def run(
     save_pictures(folder, collection, result.review, augmented)
     write_run_page(folder)
     if keras.backend.backend() == "tensorflow" and not (folder / "saved_model").exists():
-        _export(folder, collection, splits.dev[:_CHECK_IMAGES], probabilities[:_CHECK_IMAGES])
+        images, answers = (
+            collection.images[splits.dev[:_CHECK_IMAGES]],
+            probabilities[:_CHECK_IMAGES],
+        )
+        quiet_import("fitgap.jobs.exporting").export_run(SavedRun(folder, result), images, answers)
     (folder / CHECKPOINT).unlink()
 
 
@@ -132,14 +137,6 @@ def _cooled(weights: Weights, output_layer: str, temperature: float) -> Weights:
     """Weights whose logits are divided by `temperature`."""
     last = (name for name in weights if name.startswith(f"{output_layer}/"))
     return weights | {name: weights[name] / temperature for name in last}
-
-
-def _export(folder: Path, collection: Collection, checked: np.ndarray, answers: np.ndarray) -> None:
-    """From the saved file, so that the export's check covers that too."""
-    model = keras.saving.load_model(folder / "model.keras", compile=False)
-    quiet_import("fitgap.serving.export").export_saved_model(
-        model, collection.classes, folder / "saved_model", collection.images[checked], answers
-    )
 
 
 def _fit(

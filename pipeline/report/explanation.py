@@ -5,7 +5,7 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from fitgap.report.console import Table, say, show_fields, show_table
-from fitgap.study.explaining.explanation import LINEAR_RANGE, Explanation, RunLayers
+from fitgap.study.explaining.explanation import LINEAR_RANGE, PATH_CLASSES, Explanation, RunLayers
 
 
 def findings(explanation: Explanation) -> list[tuple[str, str]]:
@@ -71,6 +71,8 @@ def _l1(explanation: Explanation) -> str:
     )
     if explanation.l1_path:
         text += f" A lambda of {explanation.l1_path[0].textbook_lambda:.3g} would zero them all."
+        if explanation.class_count > PATH_CLASSES:
+            text += f" That, and the path, are for the {PATH_CLASSES} commonest classes alone."
     return text
 
 

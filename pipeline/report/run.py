@@ -3,10 +3,13 @@
 import shlex
 from pathlib import Path
 
+from fitgap.errors import some
+from fitgap.files import read_json
 from fitgap.models.architecture import Architecture
 from fitgap.models.strengths import Strengths
 from fitgap.report.console import Table, say, show_fields, show_table
 from fitgap.report.diagnosis import diagnose
+from fitgap.serving.export_record import ExportRecord
 from fitgap.settings import Recipe
 from fitgap.training.metrics import Score, accuracy_interval
 from fitgap.training.records import Machine, Result
@@ -103,6 +106,16 @@ def show_result(result: Result, recipe: Recipe) -> None:
         say(finding, style="bold")
 
 
+def describe_export(folder: Path) -> str:
+    """Return where a run's SavedModel is, and what it was checked on."""
+    if not (file := folder / ExportRecord.FILE).exists():
+        return f"{folder / 'saved_model'} (its encoded signature was not checked on files)"
+    record = read_json(file, ExportRecord)
+    checked = f" on {record.own_files} of your files" if record.own_files else ""
+    refused = f"; its encoded signature refuses {some(record.refused, 3)}" if record.refused else ""
+    return f"{folder / 'saved_model'} (checked{checked}{refused})"
+
+
 def show_files(folder: Path) -> None:
     exported = (folder / "saved_model").exists()
     export = f"on a machine with TensorFlow: fitgap export {shlex.quote(str(folder))}"
@@ -112,6 +125,6 @@ def show_files(folder: Path) -> None:
             ("Run", str(folder)),
             ("Report", str(folder / "report.html")),
             ("Curves", f"tensorboard --logdir {shlex.quote(str(folder / 'tensorboard'))}"),
-            ("Export", f"{folder / 'saved_model'} (checked)" if exported else export),
+            ("Export", describe_export(folder) if exported else export),
         ]
     )

@@ -1,6 +1,6 @@
 """Writes a SavedModel, and keeps it only if it gives the right answers once reloaded."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +8,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fitgap.data.decoding import Shape, decode_pixels, ignoring_warnings
 from fitgap.errors import FitgapError
 from fitgap.files import replacing
 from fitgap.serving.encoded import decode
 
 TOLERANCE = 1e-3  # in probability; a GPU's float32 convolutions round more than a CPU's
+FILE_TOLERANCE = 0.02  # the pixels should be equal, but the two decoders' libraries may part
 
 
 def export_saved_model(
@@ -21,11 +23,15 @@ def export_saved_model(
     destination: Path,
     images: np.ndarray,
     probabilities: np.ndarray,
-) -> None:
-    """Export `model`, a stock float32 model on the TensorFlow backend.
+    files: Mapping[str, bytes],
+    deep_range: Sequence[float] | None = None,
+) -> list[str]:
+    """Export a stock float32 model on TensorFlow, and return the `files` that it refuses to read.
 
     Args:
         images, probabilities: some uint8 inputs, and what the export must answer for them.
+        files: by name. It must answer for each as prediction does, or refuse it.
+        deep_range: the values of black and white in grey files of more than 8 bits.
     """
     signature = [tf.TensorSpec(model.input_shape, tf.uint8, name="images")]
 
@@ -40,7 +46,9 @@ def export_saved_model(
         each = tf.TensorSpec(model.input_shape[1:], tf.uint8)
         with tf.device("CPU"):
             images = tf.map_fn(
-                lambda file: decode(file, each.shape[:2].as_list()), files, fn_output_signature=each
+                lambda file: decode(file, each.shape[:2].as_list(), deep_range),
+                files,
+                fn_output_signature=each,
             )
         return serve(images)
 
@@ -53,13 +61,14 @@ def export_saved_model(
             tf.saved_model.save(module, str(draft), signatures)
         except tf.errors.OpError as error:  # such as a full disk
             raise OSError(error.message) from error
-        check_export(draft, classes, images, probabilities)
+        loaded = tf.saved_model.load(str(draft))
+        _check_images(loaded, classes, images, probabilities)
+        return _check_files(loaded, files, model.input_shape[1:3], deep_range)
 
 
-def check_export(
-    folder: Path, classes: Sequence[str], images: np.ndarray, probabilities: np.ndarray
+def _check_images(
+    loaded: Any, classes: Sequence[str], images: np.ndarray, probabilities: np.ndarray
 ) -> None:
-    loaded = tf.saved_model.load(str(folder))
     first, second = (loaded.signatures["serving_default"](images=images) for _ in range(2))
     answers = first["probabilities"].numpy()
     if not np.allclose(answers, second["probabilities"], rtol=0, atol=1e-6):
@@ -68,10 +77,30 @@ def check_export(
         raise FitgapError(
             f"The export failed its check: it is {error:.2g} in probability away from the network."
         )
-    files = loaded.signatures["encoded"](files=tf.io.encode_png(images))
-    if not np.allclose(answers, files["probabilities"], rtol=0, atol=TOLERANCE):
-        raise FitgapError("The export failed its check: it answers differently for encoded files.")
     if [label.decode() for label in first["label"].numpy()] != [
         classes[best] for best in answers.argmax(axis=1)
     ]:
         raise FitgapError("The export failed its check: its labels name the wrong classes.")
+
+
+def _check_files(
+    loaded: Any, files: Mapping[str, bytes], shape: Shape, deep_range: Sequence[float] | None
+) -> list[str]:
+    refused = []
+    for name, content in files.items():
+        with ignoring_warnings():
+            pixels = decode_pixels(content, shape, deep_range)
+        try:
+            served = loaded.signatures["encoded"](files=[content])["probabilities"]
+        except tf.errors.InvalidArgumentError:
+            served = None
+        if served is None or isinstance(pixels, str):
+            refused.append(name)
+            continue
+        wanted = loaded.signatures["serving_default"](images=pixels[None])["probabilities"]
+        if not (error := np.abs(served - wanted).max()) <= FILE_TOLERANCE:
+            raise FitgapError(
+                f"The export failed its check: for {name}, its encoded signature is {error:.2g} in "
+                "probability away from fitgap predict."
+            )
+    return refused

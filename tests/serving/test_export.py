@@ -28,5 +28,5 @@ def test_an_export_that_fails_its_check_is_not_kept(tmp_path, layer, error, mess
     model = model_with(layer())
     expected = np.array(model(IMAGES)) + error
     with pytest.raises(FitgapError, match=message):
-        export.export_saved_model(model, "ab", tmp_path / "saved_model", IMAGES, expected)
+        export.export_saved_model(model, "ab", tmp_path / "saved_model", IMAGES, expected, {})
     assert not list(tmp_path.iterdir())

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -8,7 +10,7 @@ from fitgap.models.networks import TunableNetwork
 from fitgap.models.optimizers import SGD
 from fitgap.models.stock import stock_model
 from fitgap.models.strengths import Strengths
-from fitgap.study.explaining.curvature import measure_curvature, softmax_roots
+from fitgap.study.explaining.curvature import SoftmaxRoots, measure_curvature
 from fitgap.study.explaining.inspection import describe_layers
 from fitgap.study.explaining.jacobian import Jacobian
 from fitgap.study.explaining.sparsity import l1_path, stored_bytes, zeroing_factor
@@ -27,7 +29,12 @@ def test_curvature_gives_ridge_regressions_closed_form():
     images, labels = tinted(60, side=3)
     x, alpha = images.reshape(60, -1) / 255, 0.05
     x, y = x - x.mean(axis=0), labels - labels.mean()
-    half_squared_error = np.tile([[0.0], [1.0]], (60, 1, 1))
+    second = np.array([0.0, 1.0])  # of the logits (0, z), only z has a loss
+    half_squared_error = SimpleNamespace(
+        times=lambda v: v * second,
+        transposed_times=lambda v: np.broadcast_to(v, (60, 2)) * second,
+        solve_summed=lambda v: v / 60,
+    )
     jacobian = Jacobian(network_for(Architecture((3, 3), 2)), images)
     found = measure_curvature(jacobian, half_squared_error, [alpha], probes=40)
 
@@ -46,7 +53,7 @@ def test_curvature_matches_a_dense_eigendecomposition_of_a_tiny_network(alphas):
     architecture = Architecture((4, 4), 3, filters=(2,), units=(4,), activation="tanh")
     network, (images, _) = network_for(architecture), tinted(25, classes=3, side=4)
     jacobian = Jacobian(network, images)
-    found = measure_curvature(jacobian, softmax_roots(jacobian.logits), alphas, probes=12)
+    found = measure_curvature(jacobian, SoftmaxRoots(jacobian.logits), alphas, probes=12)
 
     weights = [weight.astype(float) for weight in network.snapshot().values()]
 

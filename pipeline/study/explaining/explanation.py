@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fitgap.training.review import Prediction
 
+PATH_CLASSES = 10  # the most that the L1 path is solved for
 LINEAR_RANGE = 0.5  # within it, tanh(z) is within 8% of z
 
 
@@ -95,7 +96,7 @@ class Explanation:
 
     Attributes:
         runs: the run explained, then the one that it is compared with, if any.
-        l1_path: only for logistic.
+        l1_path: only for logistic, and among at most `PATH_CLASSES` of the `class_count`.
         dropout: only for a run that used it.
     """
 
@@ -103,3 +104,4 @@ class Explanation:
     curvature: Curvature
     l1_path: list[PathPoint]
     dropout: DropoutCheck | None
+    class_count: int = 0

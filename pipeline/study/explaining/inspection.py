@@ -82,7 +82,7 @@ def check_dropout(
     network.reseed(0)
     network.trainable = False  # which keeps its normalisation in inference mode
     scaled = probabilities(training=False)
-    averaged = np.mean([probabilities(training=True) for _ in range(MASKS)], axis=0)
+    averaged = sum((probabilities(training=True) for _ in range(MASKS)), 0 * scaled) / MASKS
     scores = [score(np.log(each + 1e-300), labels) for each in (scaled, averaged)]
     unsure = np.argsort(-entr(averaged).sum(axis=1))[:PICTURES]
     return DropoutCheck(

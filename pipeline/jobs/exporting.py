@@ -1,0 +1,77 @@
+"""Writes a run's SavedModel, checked on the user's own files. Importing this loads TensorFlow."""
+
+import io
+from collections import defaultdict
+from contextlib import suppress
+from itertools import islice, zip_longest
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from fitgap.data.sources import arrays, open_source
+from fitgap.errors import FitgapError
+from fitgap.files import write_json
+from fitgap.jobs.saved_run import SavedRun
+from fitgap.serving.export import export_saved_model
+from fitgap.serving.export_record import ExportRecord
+from fitgap.settings import DataSettings
+from fitgap.training.device.hardware import exact_float32
+
+CHECKED_IMAGES = 16
+
+
+@exact_float32()
+def export_run(run: SavedRun, images: np.ndarray, probabilities: np.ndarray | None = None) -> None:
+    """Export from model.keras, so that the check covers that file too.
+
+    Args:
+        probabilities: what training answered for `images`. By default, what model.keras does.
+    """
+    model, settings = run.load_model(), run.settings
+    if probabilities is None:
+        probabilities = model(images).numpy()
+    own = _some_files(settings)
+    refused = export_saved_model(
+        model,
+        run.result.classes,
+        run.folder / "saved_model",
+        images,
+        probabilities,
+        own or _as_files(images[:2]),
+        settings.pixel_range,
+    )
+    record = ExportRecord(len(own.keys() - refused), refused)
+    write_json(run.folder / ExportRecord.FILE, record)
+
+
+def _some_files(settings: DataSettings) -> dict[str, bytes]:
+    """Return files of each extension in the data, or none if it is arrays or is not here."""
+    files: dict[str, bytes] = {}
+    name = str(settings.data).lower()
+    if settings.data is None or name.startswith("tfds:") or name.endswith(arrays.SUFFIXES):
+        return files  # they are slow to open, and are not what would be sent to the model
+    with suppress(FitgapError, OSError), open_source(settings) as source:
+        by_suffix = defaultdict(list)
+        for position, entry in enumerate(source.entries):
+            by_suffix[Path(entry.path).suffix.lower()].append(position)
+        spread = (found[:: 1 + len(found) // CHECKED_IMAGES] for found in by_suffix.values())
+        in_turn = (at for each in zip_longest(*spread) for at in each if at is not None)
+        chosen = sorted(islice(in_turn, CHECKED_IMAGES))
+        for position, raw in zip(chosen, source.read(chosen), strict=True):
+            if isinstance(raw, bytes) or (isinstance(raw, Path) and raw.is_file()):
+                files[source.entries[position].path] = (
+                    raw if isinstance(raw, bytes) else raw.read_bytes()
+                )
+    return files
+
+
+def _as_files(images: np.ndarray) -> dict[str, bytes]:
+    """Return the images as larger files of another shape, which have to be cut and shrunk."""
+    files = {}
+    for number, pixels in enumerate(images):
+        image = Image.fromarray(pixels)
+        for kind in ("JPEG", "PNG"):
+            image.resize((3 * image.width, 2 * image.height + 1)).save(file := io.BytesIO(), kind)
+            files[f"a {kind} of image {number + 1}"] = file.getvalue()
+    return files

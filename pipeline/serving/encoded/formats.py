@@ -1,0 +1,98 @@
+"""Decodes each format that TensorFlow knows to the RGB pixels that Pillow gives for it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import tensorflow as tf
+
+from fitgap.serving.encoded.file import File, first, refuse
+
+_JPEG_RATIOS = (1, 2, 4, 8)
+_PNG_GREY, _PNG_PALETTE, _PNG_GREY_AND_ALPHA = 0, 3, 4  # colour types
+_GIF_FRAME_CONTROL = b"\x21\xf9\x04"
+
+
+def to_rgb(file: File, least_side: int, deep_range: Sequence[float] | None) -> tf.Tensor:
+    """Return uint8 `[h, w, 3]`. A JPEG may shrink as far as `least_side`."""
+    readers = {
+        b"\xff\xd8\xff": partial(_jpeg, file, least_side),
+        b"\x89PNG": partial(_png, file, deep_range or (0, 65535)),
+        b"GIF8": partial(_gif, file),
+        b"BM": partial(_bmp, file),
+        b"RIFF": partial(_webp, file),
+    }
+    matches = tf.stack([file.has(signature) for signature in readers])
+    with refuse(~tf.reduce_any(matches), "a file that is not JPEG, PNG, GIF, BMP or WebP"):
+        image = tf.switch_case(tf.argmax(matches, output_type=tf.int32), list(readers.values()))
+    return tf.ensure_shape(image, (None, None, 3))
+
+
+def _jpeg(file: File, least_side: int) -> tf.Tensor:
+    room = tf.reduce_min(tf.io.extract_jpeg_shape(file.content)[:2]) // least_side
+    decode = partial(tf.io.decode_jpeg, file.content, channels=3, dct_method="INTEGER_ACCURATE")
+    choice = tf.math.count_nonzero(room >= _JPEG_RATIOS[1:], dtype=tf.int32)
+    return tf.switch_case(choice, [partial(decode, ratio=ratio) for ratio in _JPEG_RATIOS])
+
+
+def _png(file: File, deep_range: Sequence[float]) -> tf.Tensor:
+    depth, colour_type = tf.unstack(file.read(24, 2))
+    is_keyed = first(file.after_each(b"tRNS")) < first(file.after_each(b"IDAT"))
+
+    def deep_grey() -> tf.Tensor:
+        black, white = deep_range
+        image = tf.cast(tf.io.decode_png(file.content, 4, tf.uint16), tf.float32)
+        above = tf.where(is_keyed & (image[..., 3:] == 0), float(white), image[..., :3]) - black
+        return tf.saturate_cast(tf.round(above * (255 / (white - black))), tf.uint8)
+
+    def transparent() -> tf.Tensor:
+        # Pillow compares a transparent colour with pixels that it has brought to 8 bits already.
+        is_unlike = is_keyed & (colour_type != _PNG_PALETTE) & (depth != 8)
+        with refuse(is_unlike, "a transparent colour in a PNG of this depth"):
+            return _on_white(tf.io.decode_png(file.content, 4))
+
+    def opaque() -> tf.Tensor:
+        return tf.io.decode_png(file.content, 3)
+
+    has_alpha = is_keyed | (colour_type >= _PNG_GREY_AND_ALPHA)
+    is_deep_grey = (depth == 16) & (colour_type == _PNG_GREY)
+    return tf.cond(is_deep_grey, deep_grey, lambda: tf.cond(has_alpha, transparent, opaque))
+
+
+def _gif(file: File) -> tf.Tensor:
+    controls = file.after_each(_GIF_FRAME_CONTROL)
+    refuse(tf.reduce_any(file.number(controls[:1]) % 2 == 1), "a GIF with transparency")
+    at_the_corner = file.after_each(b"\x2c\0\0\0\0")
+    whole = at_the_corner[file.number(at_the_corner, 4) == file.number(6, 4)]
+    refuse(first(whole) >= first(controls[1:]), "a GIF whose first frame leaves a margin")
+    return _first_frame(file)
+
+
+def _bmp(file: File) -> tf.Tensor:
+    header_size, bits, compression = file.number(14, 4), file.number(28, 2), file.number(30, 4)
+    is_plain = (header_size >= 40) & (compression == 0) & tf.reduce_any(bits == (8, 24, 32))
+    with refuse(~is_plain, "a compressed BMP, or one of under 8 bits"):
+        image = _first_frame(file)
+
+    def looked_up() -> tf.Tensor:  # TensorFlow gives the indices as greys
+        palette = file.read(14 + header_size + 4 * tf.range(256, dtype=tf.int64), 3)[:, ::-1]
+        return tf.gather(tf.cast(palette, tf.uint8), tf.cast(image[..., 0], tf.int32))
+
+    return tf.cond(bits == 8, looked_up, lambda: image[..., :3])
+
+
+def _webp(file: File) -> tf.Tensor:
+    with refuse(file.has(b"VP8X", 12) & (file.number(20) // 2 % 2 == 1), "an animated WebP"):
+        image = _first_frame(file)
+    return tf.cond(tf.shape(image)[2] == 4, lambda: _on_white(image), lambda: image)
+
+
+def _first_frame(file: File) -> tf.Tensor:
+    return tf.ensure_shape(tf.io.decode_image(file.content, expand_animations=False), [None] * 3)
+
+
+def _on_white(image: tf.Tensor) -> tf.Tensor:
+    def blended() -> tf.Tensor:
+        colour, alpha = tf.cast(image[..., :3], tf.float32), tf.cast(image[..., 3:], tf.float32)
+        return tf.cast(tf.round(255 - (255 - colour) * alpha / 255), tf.uint8)
+
+    return tf.cond(tf.reduce_all(image[..., 3] == 255), lambda: image[..., :3], blended)
