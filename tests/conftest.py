@@ -15,3 +15,14 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):
     os.environ["FITGAP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def imitate():
+    """Call it with a card's name, and fitgap takes its GPU path for the rest of the test."""
+    from imitation import detect_as
+
+    from fitgap.training.device.hardware import detect_hardware
+
+    yield detect_as
+    detect_hardware.cache_clear()

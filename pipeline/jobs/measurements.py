@@ -25,6 +25,7 @@ from fitgap.training.metrics import score
 
 # Pixels to measure on, which keeps each part to about a minute on two cores.
 _CONVOLUTION_PIXELS, _DENSE_PIXELS, _ACTIVATION_PIXELS = 2**20, 2**23, 2**18
+_MANY_CLASSES, _MANY_CLASSES_PIXELS = 10, 2**18
 _BACKBONE_IMAGES = 256
 _PATH = np.geomspace(1, 1 / 30, 13)  # as shares of the strength that zeroes everything
 
@@ -57,6 +58,8 @@ def measure(
         return backbone_features(model, images) if backbone else images
 
     pixels = _CONVOLUTION_PIXELS if architecture.filters or architecture.own else _DENSE_PIXELS
+    if len(collection.classes) > _MANY_CLASSES:
+        pixels = _MANY_CLASSES_PIXELS  # each image brings many directions, which are slow to sum
     pixels = _BACKBONE_IMAGES * collection.images[0][..., 0].size if backbone else pixels
     dev = _sample(collection, splits.dev, pixels)
     train = _sample(collection, splits.train, pixels, limit)
@@ -68,7 +71,7 @@ def measure(
     path: list[PathPoint] = []
     kernels = {}
     if len(architecture.layer_names) == 1 and not (backbone or architecture.own):
-        path, along = _path(collection, splits, limit)
+        path, along = _path(collection, splits, pixels, limit)
         kernels = {
             f"lambda {p.textbook_lambda:.2g}": k for p, k in [*zip(path, along, strict=True)][4::4]
         }
@@ -96,7 +99,7 @@ def _describe(
 
 
 def _path(
-    collection: Collection, splits: Splits, limit: int | None
+    collection: Collection, splits: Splits, pixels: int, limit: int | None
 ) -> tuple[list[PathPoint], Sequence[np.ndarray]]:
     """Among the commonest classes, since each class brings a weight for every pixel."""
     labels = collection.labels
@@ -106,8 +109,8 @@ def _path(
     train, dev = (at[np.isin(labels[at], commonest)] for at in (splits.train, splits.dev))
     train_count, outputs = len(train), 1 if len(commonest) == 2 else len(commonest)
     samples = (
-        _sample(collection, train, _DENSE_PIXELS, limit),
-        _sample(collection, dev, _DENSE_PIXELS),
+        _sample(collection, train, pixels, limit),
+        _sample(collection, dev, pixels),
     )
     if not len(dev):
         return [], []

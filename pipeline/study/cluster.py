@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import socket
 import tempfile
 import uuid
@@ -35,7 +36,7 @@ def ray_pool(workload: Workload, size: int | None, address: str) -> Iterator[Poo
             raise FitgapError("--ray cannot send a --backbone folder to be fine-tuned.")
     _check_answers(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    with ray.init(address, logging_level=logging.ERROR, log_to_driver=False):
+    with _connect(address):
         resources = ray.cluster_resources()
         kind = "GPU" if resources.get("GPU") else "CPU"
         backend = {"KERAS_BACKEND": os.environ.get("KERAS_BACKEND", "tensorflow")}
@@ -61,6 +62,18 @@ def ray_pool(workload: Workload, size: int | None, address: str) -> Iterator[Poo
                 f"A run failed on the cluster: {cause}. Each machine needs this version of "
                 "fitgap. Run the command again to carry on."
             ) from error
+
+
+def _connect(address: str) -> Any:
+    try:
+        return ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (RuntimeError, ConnectionError, ValueError) as error:
+        head = "HOST:PORT" if address == "auto" else shlex.quote(address)
+        raise FitgapError(
+            f"Ray could not attach to the cluster at {address}: {str(error).splitlines()[0]} "
+            "Run fitgap on one of the cluster's machines, or first join this one to it: "
+            f"ray start --address={head} --num-cpus=0 --num-gpus=0"
+        ) from error
 
 
 def _check_answers(address: str) -> None:

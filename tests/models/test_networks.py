@@ -1,6 +1,8 @@
 import keras
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import softmax
 
 from fitgap.models.architecture import Architecture
@@ -65,6 +67,13 @@ def test_dropout_is_sized_by_the_kernel_that_a_layer_feeds():
     assert size_dropout(cnn, 0.5) == (0, 0.5 * (9 * 64 * 128) / (8 * 8 * 128 * 128), 0.5, 0)
     assert size_dropout(Architecture((64, 64), 2, units=(20, 7, 5)), 0.5) == (0.5, 0, 0)
     assert size_dropout(Architecture((64, 64), 2), 0.5) == ()
+
+
+@given(st.lists(st.integers(1, 300), min_size=1, max_size=4))
+def test_the_rate_that_is_asked_for_goes_to_some_layer(units):
+    rates = size_dropout(Architecture((8, 8), 3, units=tuple(units)), 0.5)
+    assert max(rates) == 0.5
+    assert max(units) < 16 or not any(r for r, n in zip(rates, units, strict=True) if n < 16)
 
 
 def test_the_global_dtype_policy_is_left_alone():

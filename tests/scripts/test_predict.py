@@ -106,6 +106,45 @@ def test_the_encoded_signature_agrees_with_predict_on_real_photos(tmp_path):
     ours = fitgap.predict(run, photos)
     serve = tf.saved_model.load(run.folder / "saved_model").signatures["encoded"]
     served = serve(files=tf.stack([tf.io.read_file(path) for path in ours.paths]))
-    assert np.mean(served["label"].numpy().astype(str) == ours.labels) >= 0.98
-    assert np.abs(served["probabilities"] - ours.probabilities).mean() < 0.02
+    np.testing.assert_allclose(served["probabilities"], ours.probabilities, atol=1e-4)
     assert ours.probabilities.std() > 0.2
+
+
+@needs_tensorflow
+def test_the_export_keeps_a_pixel_range_and_says_which_files_it_refuses(tmp_path, capsys):
+    import tensorflow as tf
+
+    random = np.random.default_rng(0)
+    for number in range(30):
+        file = tmp_path / "scans" / "ab"[number % 2] / f"{number}.{'png' if number else 'tif'}"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(random.integers(0, 2000 + number % 2 * 2000, (8, 8), np.uint16)).save(file)
+    options = {"model": "logistic", "epochs": 5, "learning_rate": 0.05, "pixel_range": (0, 4095)}
+    run = fitgap.train(tmp_path / "scans", **options, out=tmp_path / "run")
+    assert "of your files; its encoded signature refuses a/0.tif" in capsys.readouterr().out
+    ours = fitgap.predict(run, sorted(tmp_path.glob("scans/*/*.png")))
+    serve = tf.saved_model.load(run.folder / "saved_model").signatures["encoded"]
+    served = serve(files=tf.stack([tf.io.read_file(path) for path in ours.paths]))
+    np.testing.assert_allclose(served["probabilities"], ours.probabilities, atol=1e-5)
+
+
+def test_images_that_the_run_learnt_from_are_in_no_held_out_score(home, tmp_path, capsys):
+    for label, source, count in (("=a", "train", 4), ("b", "val", 3)):
+        (folder := tmp_path / "test" / label).mkdir(parents=True)
+        for number, file in enumerate(sorted((home / "set" / source / label).iterdir())[:count]):
+            shutil.copy(file, folder / f"renamed-{number}.png")
+        Image.fromarray(tinted(1, seed=count)[0][0]).save(folder / "new.png")
+    scores = fitgap.predict(home / "run", tmp_path / "test").scores
+    counts = {name: score.count for name, score in scores.items()}
+    assert counts == {"all": 2, "seen in train": 4, "seen in dev": 3}
+    assert "trained on 4 of these" in capsys.readouterr().out
+
+
+def test_images_of_a_class_that_the_model_lacks_are_counted(tmp_path, capsys):
+    images, labels = tinted(45, classes=3)
+    names = np.array(["ash", "birch", "elm"])[labels]
+    known = np.flatnonzero(labels[:30] < 2)
+    run = fitgap.train((images[known], names[known]), model="logistic", epochs=1, out=tmp_path)
+    answers = fitgap.predict(run, (images[30:], names[30:]))
+    assert (answers.scores["all"].count, answers.unknown_labels) == (10, {"elm": 5})
+    assert "5 images of a class that the model lacks: elm" in capsys.readouterr().out

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from fitgap.models import backbones
-from fitgap.scripts import compare, explain, train
+from fitgap.scripts import compare, explain, train, tune
 from fitgap.settings import Recipe
+from fitgap.training import features
 from fitgap.training.extraction import extract_features
 from fitgap.training.trainer import Trainer
 from support import python, script, tinted
@@ -111,3 +112,13 @@ def test_offline_or_with_a_wrong_folder_the_error_says_what_to_do(home, tmp_path
         done = script("train", *arguments, env=offline)
         assert done.returncode == 1 and done.stderr.count("\n") == 1 and advice in done.stderr
         assert not (tmp_path / "run").exists()
+
+
+def test_a_search_and_its_final_run_take_the_same_views(home, monkeypatch, tmp_path):
+    monkeypatch.setattr(features, "_FEW_IMAGES", 55)  # between the 48 of train and the pool's 60
+    counts, rows = [], features.Features.training_rows
+    monkeypatch.setattr(
+        features.Features, "training_rows", lambda *a: counts.append(len(rows(*a))) or rows(*a)
+    )
+    tune.main(options(home, f"--trials 1 --folds 2 --epochs 1 --workers 1 --out {tmp_path}"))
+    assert counts == [2, 2, 2]

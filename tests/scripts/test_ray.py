@@ -80,6 +80,18 @@ def test_a_search_of_a_users_network_runs_on_the_cluster(cluster, data, tmp_path
     assert len(json.loads((tmp_path / "run" / "tune.json").read_text())["candidates"]) == 2
 
 
+def test_a_machine_outside_the_cluster_is_told_how_to_join(cluster, data, tmp_path):
+    no_raylet_here = "import ray; ray._private.services.find_node_ids = set"
+    code = f"{no_raylet_here}; from fitgap.scripts.compare import main; main()"
+    arguments = [*data, *STUDY.split(), "--ray", cluster[0].address, "--out", tmp_path]
+    impatient = {**os.environ, "RAY_raylet_start_wait_time_s": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments], capture_output=True, text=True, env=impatient
+    )
+    assert done.returncode == 1 and done.stderr.count("\n") == 1
+    assert f"ray start --address={cluster[0].address}" in done.stderr
+
+
 def test_a_dead_address_is_one_quick_error(data, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

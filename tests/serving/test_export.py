@@ -30,3 +30,13 @@ def test_an_export_that_fails_its_check_is_not_kept(tmp_path, layer, error, mess
     with pytest.raises(FitgapError, match=message):
         export.export_saved_model(model, "ab", tmp_path / "saved_model", IMAGES, expected, {})
     assert not list(tmp_path.iterdir())
+
+
+def test_an_export_that_reads_a_file_otherwise_is_not_kept(tmp_path, monkeypatch):
+    model = model_with(keras.layers.Identity())
+    model.layers[-1].kernel.assign(np.tile([0.05, -0.05], (192, 1)))
+    monkeypatch.setattr(export, "decode", lambda file, *_: export.tf.zeros((8, 8, 3), "uint8"))
+    files = {"mine.png": export.tf.io.encode_png(IMAGES[0]).numpy()}
+    with pytest.raises(FitgapError, match=r"for mine\.png"):
+        export.export_saved_model(model, "ab", tmp_path / "out", IMAGES, model(IMAGES), files)
+    assert not list(tmp_path.iterdir())

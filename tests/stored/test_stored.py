@@ -1,28 +1,57 @@
-"""Folders that earlier releases wrote. They are never made again: add one for each new format."""
+"""Folders that earlier releases wrote. They are never made again: add one for each new release.
+
+`format-1` is from 0.1.0. To keep them small they lack figures, logs and most SavedModels.
+"""
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fitgap
+from fitgap.jobs import preparation
 from fitgap.scripts import compare, train, tune
 
-FORMATS = sorted(Path(__file__).parent.glob("format-*"))
+OLDEST, RELEASE_0_2 = "format-1", "release-0.2.0"
+COMMANDS = {"train": train, "compare": compare, "tune": tune}
 
 
-@pytest.fixture(params=FORMATS, ids=[folder.name for folder in FORMATS], autouse=True)
-def in_a_copy(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "copy"))
+@pytest.fixture
+def enter(tmp_path, monkeypatch):
+    return lambda name: monkeypatch.chdir(
+        shutil.copytree(Path(__file__).parent / name, tmp_path / name)
+    )
 
 
 def read(file):
     return json.loads(Path(file).read_text())
 
 
-def test_a_run_predicts_is_explained_and_serves_as_it_did():
+def contents(folder):
+    return {f: f.read_bytes() for f in Path(folder).rglob("[!.]*") if f.is_file()}
+
+
+def again(job, *more):
+    name = "tune" if Path(job, "search.json").exists() else read(f"{job}/settings.json")["job"]
+    workers = [] if name == "train" else ["--workers", "1"]
+    COMMANDS[name].main(["--config", job, "--out", job, *workers, *more])
+
+
+@pytest.mark.parametrize("run", ["pretrained", "own-network", "search"])
+def test_a_run_of_each_kind_predicts_and_is_explained_as_it_was(enter, run):
+    if run == "pretrained":
+        pytest.importorskip("keras_hub")
+    enter(RELEASE_0_2)
+    stored = read(f"{run}/result.json")["test"]["loss"]
+    assert fitgap.predict(run, "set.npz").scores["test"].loss == pytest.approx(stored, abs=1e-5)
+    assert fitgap.explain(run).curvature.effective_parameters > 0
+
+
+def test_the_oldest_run_predicts_is_explained_and_serves_as_it_did(enter):
+    enter(OLDEST)
     stored, images = read("run/result.json")["test"], np.load("set.npz")["x_test"]
     answers = fitgap.predict("run", "set.npz")
     assert answers.scores["test"].loss == pytest.approx(stored["loss"], abs=1e-5)
@@ -32,26 +61,90 @@ def test_a_run_predicts_is_explained_and_serves_as_it_did():
     np.testing.assert_allclose(served, fitgap.predict("run", images).probabilities, atol=1e-5)
 
 
-def test_an_interrupted_run_ends_as_the_whole_one(capsys):
-    train.main(["--config", "interrupted", "--out", "interrupted"])
+def test_a_run_on_wide_photos_frames_them_as_it_did(enter):
+    enter(RELEASE_0_2)
+    result, scores = read("run/result.json"), fitgap.predict("run", "photos.zip").scores
+    for row, split in (("all", "test"), ("seen in train", "train"), ("seen in dev", "dev")):
+        assert scores[row].loss == pytest.approx(result[split]["loss"], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("release", "job"),
+    [
+        *((OLDEST, job) for job in ("run", "study", "study-with-dev", "search")),
+        *((RELEASE_0_2, job) for job in ("run", "pretrained", "own-network", "study", "search")),
+    ],
+)
+def test_a_finished_job_shows_what_it_saved_even_without_its_data(enter, capsys, release, job):
+    enter(release)
+    before, is_study = contents(job), job.startswith("study")
+    saved = read(f"{job}/study.json")["arms"][1] if is_study else read(f"{job}/result.json")["dev"]
+    for data_is_gone in (False, True):
+        if data_is_gone:
+            for file in (*Path().glob("*.npz"), *Path().glob("*.zip")):
+                file.unlink()
+        again(job)
+        shown = capsys.readouterr().out
+        assert (f"{saved['brier']:.4f}" if is_study else f"{saved['loss']:.3f}") in shown
+        assert contents(job) == before
+
+
+@pytest.mark.parametrize("release", [OLDEST, RELEASE_0_2])
+def test_an_interrupted_run_ends_as_the_whole_one(enter, release):
+    enter(release)
+    again("interrupted")
     ours, whole = read("interrupted/result.json"), read("run/result.json")
     assert ours["history"][:2] == whole["history"][:2]
     assert ours["test"]["loss"] == pytest.approx(whole["test"]["loss"], abs=1e-3)
 
 
-@pytest.mark.parametrize("study", ["study", "study-with-dev"])  # the second was split otherwise
-def test_a_study_gives_the_same_findings_from_its_outcomes(study, capsys):
-    stored = read(f"{study}/study.json")
-    compare.main(["--config", study, "--out", study])
-    assert "are done already" in capsys.readouterr().out
-    for arm, was in zip(read(f"{study}/study.json")["arms"], stored["arms"], strict=True):
-        assert (arm["verdict"], arm["brier"]) == (was["verdict"], pytest.approx(was["brier"]))
+def test_an_interrupted_run_keeps_its_splits_if_this_release_would_carve_others(enter, monkeypatch):
+    enter(RELEASE_0_2)
+    make = preparation.make_splits
+    monkeypatch.setattr(
+        preparation, "make_splits", lambda c, s, *a: make(c, replace(s, seed=1), *a)
+    )
+    again("interrupted")
+    ours, whole = read("interrupted/result.json"), read("run/result.json")
+    assert ours["test"]["loss"] == pytest.approx(whole["test"]["loss"], abs=1e-3)
 
 
-def test_a_search_opens_and_its_journal_gives_the_same_choice():
+@pytest.mark.parametrize(
+    ("release", "job", "whole"),
+    [(RELEASE_0_2, "interrupted-study", "study"), (OLDEST, "study-with-dev", "study-with-dev")],
+)
+def test_an_interrupted_study_ends_on_its_own_folds(enter, release, job, whole):
+    enter(release)
+    stored = read(f"{whole}/study.json")["arms"]
+    Path(job, "study.json").unlink(missing_ok=True)
+    again(job)
+    for arm, was in zip(read(f"{job}/study.json")["arms"], stored, strict=True):
+        assert arm["loss"] == pytest.approx(was["loss"], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("job", "cause"),
+    [("interrupted-float16-study", "float16"), ("interrupted-search", "scored candidates")],
+)
+def test_a_job_that_would_mix_two_methods_is_refused_and_left_whole(enter, capsys, job, cause):
+    enter(RELEASE_0_2)
+    before = contents(job)
+    with pytest.raises(SystemExit):
+        again(job)
+    assert cause in capsys.readouterr().err and contents(job) == before
+
+
+def test_an_earlier_search_can_still_choose_among_what_it_has(enter):
+    enter(RELEASE_0_2)
+    again("interrupted-search", "--trials", "1")
+    assert (
+        read("interrupted-search/tune.json")["chosen"] == read("search/tune.json")["candidates"][0]
+    )
+
+
+def test_the_oldest_journal_gives_the_same_choice(enter):
+    enter(OLDEST)
     stored = read("search/tune.json")
-    for again in (False, True):
-        if again:
-            Path("search/tune.json").unlink()
-        tune.main(["--config", "search", "--out", "search", "--workers", "1"])
-        assert read("search/tune.json")["chosen"] == stored["chosen"]
+    Path("search/tune.json").unlink()
+    again("search")
+    assert read("search/tune.json")["chosen"] == stored["chosen"]

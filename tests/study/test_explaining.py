@@ -1,3 +1,4 @@
+import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
@@ -53,7 +54,7 @@ def test_curvature_matches_a_dense_eigendecomposition_of_a_tiny_network(alphas):
     architecture = Architecture((4, 4), 3, filters=(2,), units=(4,), activation="tanh")
     network, (images, _) = network_for(architecture), tinted(25, classes=3, side=4)
     jacobian = Jacobian(network, images)
-    found = measure_curvature(jacobian, SoftmaxRoots(jacobian.logits), alphas, probes=12)
+    found = measure_curvature(jacobian, SoftmaxRoots(jacobian.logits), alphas, probes=24)
 
     weights = [weight.astype(float) for weight in network.snapshot().values()]
 
@@ -119,3 +120,16 @@ def test_layers_are_described_as_numpy_finds_them():
     assert hidden.linear_share == pytest.approx(np.mean(np.abs(sums) < 0.5))
     assert (hidden.zeros, output.zeros, output.linear_share) == (182 * 20, 0, None)
     assert stored_bytes(kernel) == (192 * 20 * 4, 200 * 8 + 21 * 4)
+
+
+def test_the_roots_take_memory_in_proportion_to_the_classes():
+    logits = np.random.default_rng(0).normal(0, 3, (8, 20_000))
+    tracemalloc.start()
+    roots = SoftmaxRoots(logits)
+    bias = roots.solve_summed(pull := roots.times(logits).sum(axis=0))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * logits.nbytes  # one matrix of classes by classes would be 2,500 times
+    np.testing.assert_allclose(
+        roots.times(roots.transposed_times(bias[None])).sum(0), pull, atol=1e-8
+    )

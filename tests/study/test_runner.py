@@ -5,10 +5,12 @@ import numpy as np
 import psutil
 import pytest
 
+from fitgap.settings import Recipe
 from fitgap.study.arms import Arm
 from fitgap.study.design import Fold, Task
 from fitgap.study.runner import Runner
 from fitgap.study.workload import Workload
+from fitgap.training.plan import compilation_key
 from support import PLAIN, tinted
 
 pytestmark = pytest.mark.both_backends
@@ -41,3 +43,11 @@ def test_memory_stays_flat_over_200_runs():
 
     warm = held_after(20)
     assert held_after(180) - warm < 100e6  # a copy of the weights from each run would be 283 MB
+
+
+def test_arms_share_a_compiled_step_only_if_their_networks_are_equal():
+    usual = Recipe(model="fastnet", reg=(), augment=(), epochs=1)
+    written_out = replace(usual, widths=usual.chosen("widths"))  # five blocks, where usual has four
+    keys = [compilation_key(recipe, (30, 64, 64, 3), 2) for recipe in (usual, written_out)]
+    assert keys[0] != keys[1]
+    assert keys[0] == compilation_key(replace(usual, reg=("l2",)), (30, 64, 64, 3), 2)

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.metrics import brier_score_loss
 
-from fitgap.study.calibration import brier, calibrated
+from fitgap.study.calibration import brier, calibrated, helpful_temperature
 from fitgap.study.statistics import estimate, verdict
+from fitgap.training.metrics import cross_entropy
 
 
 def simulate(random, effect=0.0, run=1.0, image=0.0, group_size=1, folds=5, repeats=2, arms=6):
@@ -75,3 +76,24 @@ def test_calibration_recovers_the_true_probabilities_and_brier_is_scikit_learns(
     np.testing.assert_allclose(probabilities, softmax(logits, axis=1), atol=0.02)
     expected = brier_score_loss(labels, probabilities, scale_by_half=True)
     assert brier(probabilities, labels).mean() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("classes", "count"), [(2, 30), (6, 60), (6, 300), (50, 100)])
+def test_calibration_is_about_as_sure_as_it_is_right_and_keeps_good_probabilities(classes, count):
+    random, excess, losses = np.random.default_rng(0), [], []
+    for _ in range(60):
+        logits = random.normal(0, 7, (count + 500, classes))
+        labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+        dev, rest = (logits[:count], labels[:count]), (logits[count:], labels[count:])
+        answers = calibrated(rest[0], *dev)
+        excess.append(answers.max(axis=1).mean() - np.mean(answers.argmax(axis=1) == rest[1]))
+        losses.append([brier(p, rest[1]).mean() for p in (answers, softmax(rest[0], axis=1))])
+        cooled = dev[0] / helpful_temperature(*dev)
+        assert cross_entropy(cooled, dev[1]).mean() <= cross_entropy(*dev).mean()
+    ours, ideal = np.mean(losses, axis=0)
+    assert abs(np.mean(excess)) < 0.02 and ours < 1.05 * ideal
+
+
+def test_a_dev_set_with_no_mistakes_does_not_prove_certainty():
+    logits = np.eye(3)[np.arange(9) % 3]
+    assert calibrated(logits, logits, np.arange(9) % 3).max() == pytest.approx(0.95, abs=1e-3)

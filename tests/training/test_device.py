@@ -1,3 +1,5 @@
+import sys
+
 import keras
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from fitgap.data.feed import Batching
 from fitgap.settings import Recipe
 from fitgap.training.device.hardware import Hardware
 from fitgap.training.device.policy import choose_policy, policy_for
-from support import script
+from support import python, script
 
 
 @pytest.mark.parametrize(
@@ -58,3 +60,27 @@ def test_a_second_process_compiles_nothing_and_a_torn_entry_does_no_harm(tmp_pat
     for entry in sorted(entries)[::2]:
         entry.write_bytes(entry.read_bytes()[:50])
     assert run("second") == (history, entries) and entries
+
+
+RESIDENT = """
+import resource, numpy as np
+from fitgap.framework import quiet_import
+copy_to_device = quiet_import("fitgap.training.device.resident").copy_to_device
+from fitgap.data.store import Rows
+
+def table(count):
+    few = np.random.default_rng(0).integers(0, 256, (7, 256, 256, 3), np.uint8)
+    variable = copy_to_device(Rows(few, np.arange(count) % 7))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    assert np.array_equal(variable.numpy()[-7:], few[np.arange(count - 7, count) % 7])
+    return peak
+
+warm = table(100)
+print((table(1600) - warm) / (1500 * 256 * 256 * 3))
+"""
+
+
+@pytest.mark.both_backends
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory as Linux gives it")
+def test_a_resident_table_is_never_held_twice():
+    assert float(python(RESIDENT)) < 1.3

@@ -45,10 +45,27 @@ dropping = replace(
 )
 assert 0.7 < np.mean(weights(dropping, images, labels, 2)["dense_1/bias"] != 0) < 0.8
 
-run = fitgap.train(tinted(81), model="fastnet", widths=8, devices=2, epochs=20, out=sys.argv[2])
+# In float16, a step in which only the second device overflows is skipped by both.
+import keras
+from fitgap.training.device.replicas import Replicas, SharedLossScale
+with Replicas(2).scope():
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, dtype="mixed_float16")])
+    model.compile(SharedLossScale(keras.optimizers.SGD(0.1)), "mae")
+    before = model.get_weights()
+    model.fit(np.array([[0.01], [1000.0]]), np.zeros(2), batch_size=2, shuffle=False, verbose=0)
+np.testing.assert_equal(model.get_weights(), before)
+assert model.optimizer.dynamic_scale.numpy() == model.optimizer.initial_scale / 2
+
+options = {"devices": 2, "epochs": 20, "learning_rate": 0.01, "precision": "float16"}
+run = fitgap.train(tinted(81), model="mlp", widths=32, **options, out=sys.argv[2])
+assert run.result.dev.accuracy > 0.9
+
+run = fitgap.train(tinted(81), model="fastnet", widths=8, devices=2, epochs=20, out=sys.argv[3])
 print(run.result.machine.device[:3], run.result.dev.accuracy > 0.9)
 """
 
 
 def test_two_devices_train_as_one_does_and_draw_apart(tmp_path):
-    assert python(CODE, ROOT / "tests", tmp_path).endswith("2 x True\n")
+    assert python(CODE, ROOT / "tests", tmp_path / "first", tmp_path / "second").endswith(
+        "2 x True\n"
+    )

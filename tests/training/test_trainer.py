@@ -177,3 +177,13 @@ def test_a_full_run_knows_what_early_stopping_would_have_kept(trainer):
     assert len(full.history) == 30 > len(stopped.history)
     assert full.stopped_early.history == stopped.history
     assert np.array_equal(flat(full.stopped_early), flat(stopped))
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
+def test_a_trainer_forgets_each_run_under_the_gpu_policy(precision):
+    recipe = replace(FULL, model="fastnet", widths=(8,), augment=("flip",), learning_rate=0.05)
+    gpu = Hardware(keras.backend.backend(), "imitated", True, True, memory=2**30)
+    trainer = make(recipe, policy=choose_policy(gpu, True, precision))
+    first, other, again = (flat(trainer.run(recipe, TRAIN, DEV, seed)) for seed in (1, 2, 1))
+    assert np.array_equal(first, again) and not np.allclose(first, other)
+    assert int(trainer.learner.optimizer.iterations.numpy()) <= 3 * 6

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg, eigsh
+from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import softmax
 
 from fitgap.study.explaining.explanation import Curvature
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 DIRECTIONS, PROBES = 16, 4
 _ERROR, _RELATIVE_ERROR = 0.1, 0.01  # allowed in a probe's estimate, whichever is more
+_SETTLING = 8  # steps over which an estimate's change is judged
 
 
 class Roots(Protocol):
@@ -101,7 +102,7 @@ def measure_curvature(
         return Curvature(count, 0.0, leading.tolist(), [1.0] * len(leading), None, 0.0)
     kept = leading / (leading + alpha)
     rest = _remaining_shrinkage(product, vectors, alpha, probes)
-    error = float(rest.std(ddof=1) / np.sqrt(probes))
+    error = float(rest.std(ddof=1) / np.sqrt(len(rest)))
     return Curvature(
         count, alpha, leading.tolist(), kept.tolist(), float(kept.sum() + rest.mean()), error
     )
@@ -115,13 +116,33 @@ def _remaining_shrinkage(
     def outside(vector: np.ndarray) -> np.ndarray:
         return vector - known @ (known.T @ vector)
 
-    size = len(known)
-    shifted = LinearOperator((size, size), lambda v: outside(product(v)) + alpha * v, dtype=float)
     estimates: list[float] = []
-    for signs in np.random.default_rng(1).choice([-1.0, 1.0], (probes, size)):
-        probe = outside(signs)
-        # The error in this quadratic form is at most the squared residual.
-        allowed = max(_ERROR, _RELATIVE_ERROR * estimates[0]) if estimates else _ERROR
-        solved, _ = cg(shifted, probe, rtol=0, atol=np.sqrt(allowed))
-        estimates.append(probe @ (probe - alpha * solved) if solved.any() else 0.0)
+    for signs in (
+        np.random.default_rng([1, n]).choice([-1.0, 1.0], len(known)) for n in range(probes)
+    ):
+        estimates.append(_quadratic_form(lambda v: outside(product(v)), alpha, outside(signs)))
+        # A probe's variance is at most twice its mean, so a large sum needs few of them.
+        if len(estimates) > 1 and sum(estimates) * _RELATIVE_ERROR**2 > 2:
+            break
     return np.array(estimates)
+
+
+def _quadratic_form(
+    product: Callable[[np.ndarray], np.ndarray], alpha: float, probe: np.ndarray
+) -> float:
+    """Return probe' A (A + alpha)^-1 probe, by conjugate gradients until that has settled."""
+    residual = direction = probe
+    squared = float(probe @ probe)
+    estimates = [squared]  # they fall towards the answer, and are never over by more than `squared`
+    while squared > _ERROR:
+        moved = product(direction) + alpha * direction
+        step = squared / (direction @ moved)
+        estimates.append(estimates[-1] - alpha * step * squared)
+        gain = estimates[-1 - _SETTLING] - estimates[-1] if estimates[_SETTLING:] else np.inf
+        # Early steps can be slow too, so the gain must also be small beside all of them so far.
+        if gain < _RELATIVE_ERROR * min(estimates[-1], estimates[0] - estimates[-1]):
+            break
+        residual = residual - step * moved
+        earlier, squared = squared, float(residual @ residual)
+        direction = residual + squared / earlier * direction
+    return estimates[-1] if estimates[1:] else 0.0

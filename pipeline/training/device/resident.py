@@ -9,10 +9,11 @@ from fitgap.data.store import Images
 from fitgap.models.tunable import Tensor
 
 _BYTES_AT_ONCE = 2**24
+_ALIGNMENT = 64  # bytes
 
 
 def copy_to_device(images: Images) -> keras.Variable:
-    """Return a variable that holds `images`. The host never holds more than a piece of them."""
+    """Return a variable that holds `images`. The host never holds them more than once."""
     dtype = images[0].dtype.name
     if keras.backend.backend() == "jax":
         import jax
@@ -22,10 +23,16 @@ def copy_to_device(images: Images) -> keras.Variable:
         for start, piece in _pieces(images):
             table = write(table, piece, (start, 0, 0, 0)).block_until_ready()
         return keras.Variable(table, dtype=dtype, trainable=False)
-    variable = keras.Variable("zeros", images.shape, dtype, trainable=False)
+    import tensorflow as tf
+
+    # TensorFlow copies a whole variable to fill a part of it, but takes an aligned array as it is.
+    size = len(images) * images[0].nbytes
+    room = np.empty(size + _ALIGNMENT, np.uint8)
+    table = room[-room.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(images.shape)
     for start, piece in _pieces(images):
-        variable.value[start : start + len(piece)].assign(piece)
-    return variable
+        table[start : start + len(piece)] = piece
+    shared = tf.experimental.dlpack.from_dlpack(table.__dlpack__())
+    return keras.Variable(shared, dtype=dtype, trainable=False)
 
 
 def read_rows(table: keras.Variable, rows: Tensor) -> Tensor:
