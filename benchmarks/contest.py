@@ -21,17 +21,23 @@ AVX2_ONLY = {
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
 PRECISION = "float32" if AVX2_ONLY.items() <= os.environ.items() else "auto"
-STUDY_IMAGES = 7 * 5 * 35 * 320  # arms, folds, epochs and images in a repeat of the default study
+STUDY_FOLDS, STUDY_EPOCHS = 5, 35  # of the default study
+STUDY_IMAGES = 7 * 320  # its arms, and the images that each is shown in an epoch of a fold
 
 
-def turn(contender: str, case: Case) -> tuple[Any, float]:
+def turn(contender: str, case: Case, seconds: float | None = None) -> tuple[Any, float]:
     """What `contenders.MODULE.FUNCTION(**case)` returns, and the whole process's seconds."""
     shutil.rmtree(f"{os.environ['FITGAP_CACHE']}/compiled", ignore_errors=True)  # peers have none
     started = time.perf_counter()
     command = [sys.executable, __file__, contender, json.dumps(case)]
-    done = subprocess.run(command, capture_output=True, text=True)
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        print(f"{contender} ran out of time", file=sys.stderr)
+        return np.nan, np.nan
     if done.returncode:
-        print(f"{contender} did not run: {done.stderr.strip().splitlines()[-1]}")
+        cause = done.stderr.strip().rpartition("\n")[2]
+        print(f"{contender} did not run: {cause}", file=sys.stderr)
         return np.nan, np.nan
     return json.loads(done.stdout.splitlines()[-1]), time.perf_counter() - started
 

@@ -26,7 +26,9 @@ def mirrored(images: Tensor) -> Tensor:
     return images.permute(0, 3, 1, 2).flip(3).float()
 
 
-def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
+def train(
+    data: str, side: int, images: int, batch: int, epochs: int, tuning: str = "max-autotune"
+) -> float:
     stack = [nn.Conv2d(3, 24, 2).requires_grad_(False), nn.GELU()]
     for inputs, width in ((24, 64), (64, 256), (256, 256)):
         stack += [Convolution(inputs, width), nn.MaxPool2d(2), nn.BatchNorm2d(width), nn.GELU()]
@@ -39,4 +41,4 @@ def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
         torch.optim.Muon(filters, ns_steps=3),
         torch.optim.SGD(learnt.values(), momentum=0.85, nesterov=True, fused=True),
     ]
-    return fit(model, optimizers, data, batch, epochs, mirrored, "max-autotune")
+    return fit(model, optimizers, data, batch, epochs, mirrored, tuning)

@@ -1,5 +1,6 @@
 """fitgap, through the interfaces that users call. Its rates include all its scoring and saving."""
 
+import struct
 import sys
 import tempfile
 import time
@@ -9,7 +10,15 @@ from typing import Any
 
 import loading
 import numpy as np
-from contest import PRECISION, STUDY_IMAGES, calls_a_second, epoch_rate, noise
+from contest import (
+    PRECISION,
+    STUDY_EPOCHS,
+    STUDY_FOLDS,
+    STUDY_IMAGES,
+    calls_a_second,
+    epoch_rate,
+    noise,
+)
 
 import fitgap
 from fitgap.framework import quiet_import
@@ -52,19 +61,28 @@ def train_from_python(data: str, side: int, images: int, batch: int, epochs: int
 
 
 def _logged_rate(folder: Path, images: int) -> float:
-    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+    """From the run's log, which is read by hand because a GPU machine may lack TensorBoard."""
+    from tensorboardX.proto.event_pb2 import Event
 
-    events = EventAccumulator(str(folder / "tensorboard" / "dev")).Reload().Scalars("loss")
-    return epoch_rate(images, [event.wall_time for event in events])
+    (file,) = folder.glob("tensorboard/dev/*")
+    log, at, ends = file.read_bytes(), 0, []
+    while at < len(log):  # each record is a length, its checksum, an event and its checksum
+        (length,) = struct.unpack_from("<Q", log, at)
+        event = Event.FromString(log[at + 12 : at + 12 + length])
+        ends += [event.wall_time for value in event.summary.value if value.tag == "loss"]
+        at += 16 + length
+    return epoch_rate(images, ends)
 
 
-def study(repeats: int) -> float:
+def study(repeats: int, epochs: int | None = None) -> float:
     from fitgap.scripts.compare import main
 
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()
-        main(["--repeats", str(repeats), "--precision", PRECISION, "--out", out])
-        return STUDY_IMAGES * repeats / (time.perf_counter() - started)
+        shorter = ["--epochs", str(epochs)] if epochs else []
+        main(["--repeats", str(repeats), *shorter, "--precision", PRECISION, "--out", out])
+        shown = STUDY_IMAGES * STUDY_FOLDS * (epochs or STUDY_EPOCHS) * repeats
+        return shown / (time.perf_counter() - started)
 
 
 def predict(run: str, photos: str) -> float:

@@ -1,11 +1,13 @@
 """Keras as its tutorials write it."""
 
 import time
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
-from contest import STUDY_IMAGES, epoch_rate
+from contest import STUDY_EPOCHS, STUDY_FOLDS, STUDY_IMAGES, epoch_rate
 from keras import layers
 
 ARMS = [
@@ -48,32 +50,37 @@ def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
     return epoch_rate(images, ends)
 
 
-def study(repeats: int) -> float:
+def study(repeats: int, epochs: int | None = None, folds: int = STUDY_FOLDS) -> float:
     """The default study's arms, images, folds and longest run."""
     from fitgap.data.collection import load_collection
     from fitgap.settings import DataSettings
 
     sample, started = load_collection(DataSettings()), time.perf_counter()
-    x, y = sample.images[:500], sample.labels[:500]
+    x, y, epochs = sample.images[:500], sample.labels[:500], epochs or STUDY_EPOCHS
     for repeat in range(repeats):
         order = np.random.default_rng(repeat).permutation(500)
-        for fold in range(5):
+        for fold in range(folds):
             scored, dev, train = np.split(np.roll(order, 100 * fold), [100, 180])
             for arm in ARMS:
                 model = cnn(x.shape[1:], **arm)
                 stop = keras.callbacks.EarlyStopping(patience=15, restore_best_weights=True)
                 stopping, watched = [stop] * ("stop" in arm), (x[dev], y[dev])
-                model.fit(x[train], y[train], 32, 35, 0, stopping, validation_data=watched)
+                model.fit(x[train], y[train], 32, epochs, 0, stopping, validation_data=watched)
                 model.predict(x[np.hstack([scored, dev, train])], verbose=0)
-    return STUDY_IMAGES * repeats / (time.perf_counter() - started)
+    return STUDY_IMAGES * folds * epochs * repeats / (time.perf_counter() - started)
 
 
 def predict(run: str, photos: str) -> float:
     started = time.perf_counter()
     model = keras.saving.load_model(f"{run}/model.keras")
-    files = keras.utils.image_dataset_from_directory(
-        photos, None, image_size=model.input_shape[1:3], shuffle=False, crop_to_aspect_ratio=True
-    )
+    size = model.input_shape[1:3]
+    if keras.backend.backend() == "tensorflow":
+        files = keras.utils.image_dataset_from_directory(
+            photos, None, image_size=size, shuffle=False, crop_to_aspect_ratio=True
+        )
+    else:  # that loader needs TensorFlow
+        load = partial(keras.utils.load_img, target_size=size, keep_aspect_ratio=True)
+        files = np.stack([load(file) for file in Path(photos).glob("*/*")])
     return len(model.predict(files, verbose=0)) / (time.perf_counter() - started)
 
 

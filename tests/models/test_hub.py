@@ -24,7 +24,8 @@ LOCATE = """
 import sys
 from fitgap.models import hub
 try:
-    print(hub.revision(sys.argv[1]), *sorted(file.name for file in hub.locate(sys.argv[1]).iterdir()))
+    files = sorted(file.name for file in hub.locate(sys.argv[1]).iterdir())
+    print(hub.revision(sys.argv[1]), *files)
 except hub.ModelError as error:
     print(error)
 """
