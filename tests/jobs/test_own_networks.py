@@ -178,7 +178,7 @@ def test_dropout_with_nowhere_to_act_is_refused_if_asked_for_and_else_has_no_arm
         lambda: fitgap.train((IMAGES, LABELS), **model, reg="dropout"),
         lambda: fitgap.compare((IMAGES, LABELS), **study, arms="dropout"),
     ):
-        with pytest.raises(fitgap.FitgapError, match="Leave dropout out"):
+        with pytest.raises(fitgap.FitgapError, match="Dropout has nowhere to act"):
             job()
     arms = fitgap.compare((IMAGES, LABELS), **study).arms
     assert [arm.name for arm in arms] == ["baseline", "l2", "l1", "early-stop", "all"]
