@@ -1,7 +1,7 @@
 """audit.json: what is in the data, and what became of it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,8 @@ class Audit:
         label_conflicts: the label of each path, for groups of duplicates that disagree.
         problem: why training would refuse this data, if it would.
         fingerprint: of the train and dev images.
+        reading: where the classes and splits were found.
+        left_out: the number of files that are no part of the set, for each reason.
     """
 
     data: str
@@ -39,6 +41,8 @@ class Audit:
     notes: list[str]
     problem: str | None
     fingerprint: str
+    reading: str = ""
+    left_out: dict[str, int] = field(default_factory=dict)
 
 
 def take_audit(collection: Collection, splits: Splits, problem: str | None = None) -> Audit:
@@ -65,6 +69,8 @@ def take_audit(collection: Collection, splits: Splits, problem: str | None = Non
         notes=collection.notes + splits.notes,
         problem=problem,
         fingerprint=collection.fingerprint(splits.unsealed),
+        reading=collection.reading,
+        left_out=dict(Counter(file.reason for file in collection.left_out)),
     )
 
 

@@ -3,13 +3,14 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from fitgap.data.decoding import Shape
 from fitgap.data.duplicates import connect, equal_pairs, find_duplicates, members
-from fitgap.data.source import PixelRange, Skipped, split_role
+from fitgap.data.naming import class_key
+from fitgap.data.source import PixelRange, Skipped, left_out_notes, split_role
 from fitgap.data.sources import open_source
 from fitgap.data.store import Images, prepare
 from fitgap.errors import FitgapError, some
@@ -30,6 +31,7 @@ class Collection:
         copies: equal for images that are duplicates of each other.
         groups: equal for images that must stay together: duplicates, and the user's groups.
         untrained: the source's own classes that are only in held-out splits.
+        reading, left_out: as the source has them.
     """
 
     name: str
@@ -48,6 +50,8 @@ class Collection:
     notes: list[str]
     pixel_range: PixelRange | None
     problem: str | None
+    reading: str = ""
+    left_out: list[Skipped] = field(default_factory=list)
 
     @property
     def skipped(self) -> list[Skipped]:
@@ -125,9 +129,11 @@ def load_collection(settings: DataSettings) -> Collection:
         broken=prepared.broken,
         unplaced=source.skipped,
         untrained=sorted(held_out - trained),
-        notes=source.notes + spelling_notes,
+        notes=source.notes + spelling_notes + left_out_notes(source.left_out),
         pixel_range=source.pixel_range,
         problem=source.problem,
+        reading=source.reading,
+        left_out=source.left_out,
     )
 
 
@@ -135,7 +141,7 @@ def _merge_spellings(labels: list[str]) -> tuple[list[str], list[str]]:
     """Cat and cat are one class, under its commonest spelling. A and a are letters, and two."""
     spellings = defaultdict(list)
     for label, _ in sorted(Counter(labels).items(), key=lambda pair: (-pair[1], pair[0])):
-        spellings[label.casefold() if len(label) > 1 else label].append(label)
+        spellings[class_key(label)].append(label)
     usual = {label: found[0] for found in spellings.values() for label in found}
     notes = [f"{some(found)} are read as one class." for found in spellings.values() if found[1:]]
     return [usual[label] for label in labels], notes

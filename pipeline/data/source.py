@@ -1,12 +1,15 @@
 """What every kind of source comes down to: labelled entries, and a way to read them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
+from fitgap.errors import some
 
 # An image before decoding: a file, a file's bytes, uint8 pixels, or why it could not be read.
 Raw = Path | bytes | np.ndarray | Exception
@@ -26,7 +29,8 @@ SPLIT_WORDS = {
 }
 SPLIT_WORD = "|".join(SPLIT_WORDS)
 _SPLIT_NAME = re.compile(
-    rf"(?P<prefix>.+[_\- ])?(?P<word>{SPLIT_WORD})[_\- ]?(set|data|dataset|images|split|\d+)?"
+    rf"(?P<prefix>.+[_\- ])?(?P<word>{SPLIT_WORD})[_\- ]?"
+    r"(set|data|dataset|images?|imgs?|photos|pics|files|dir|folder|split|\d+)?"
 )
 
 
@@ -39,6 +43,7 @@ class Entry(NamedTuple):
         stamp: changes whenever its content may have.
         split: the split that it came in, as the user spelt it. Empty if none.
         group: entries that share one must stay together. Empty if none.
+        tags: the header and the cell of each column, such as lesion_id, that hints at relatives.
     """
 
     path: str
@@ -46,6 +51,7 @@ class Entry(NamedTuple):
     stamp: str
     split: str = ""
     group: str = ""
+    tags: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,9 @@ class Source:
     Attributes:
         identity: names the source's folder in the cache.
         read: fetches the entries at some ascending positions. Only one thread calls it.
+        reading: where its classes and splits were found, in a line.
+        skipped: images that should have been used, and cannot be.
+        left_out: files that are no part of the set, such as masks. They are counted by reason.
         class_order: the source's own order of classes, if it has one.
         pixel_range: what its arrays were taken to run over, unless they are uint8.
         problem: why it must not be trained on, though it can be read.
@@ -74,6 +83,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
     pixel_range: PixelRange | None = None
     problem: str | None = None
+    reading: str = ""
+    left_out: list[Skipped] = field(default_factory=list)
 
 
 def split_role(name: str, allow_prefix: bool = True) -> str | None:
@@ -99,3 +110,14 @@ def printable(path: Path) -> str:
 
 def unlabelled_note(count: int, where: str) -> str:
     return f"{count:,} images in {where} have no label, and are not used."
+
+
+def left_out_notes(left_out: Sequence[Skipped]) -> list[str]:
+    """Count the files that were left out, in a sentence for each reason."""
+    by_reason = defaultdict(list)
+    for file in left_out:
+        by_reason[file.reason].append(file.path)
+    return [
+        f"Left out {len(paths):,} ({reason}): {some(paths, 2)}."
+        for reason, paths in by_reason.items()
+    ]

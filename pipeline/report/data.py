@@ -21,6 +21,8 @@ def show_data(audit: Audit, pooled: bool = False) -> None:
             ("", f"{classes}; {', '.join(sizes)}"),
         ]
     )
+    if audit.reading:
+        show_fields([("Read as", audit.reading)])
 
 
 def show_findings(audit: Audit) -> None:

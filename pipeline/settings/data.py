@@ -29,6 +29,10 @@ class DataSettings(Checked):
     """Reuse the splits.csv of an earlier run."""
     duplicates: Literal["near", "exact"] = "near"
     """Which copies are kept on one side of a split: look-alikes too, or only identical images."""
+    groups: Literal["auto", "none"] = "auto"
+    """Keep all relatives on one side of a split, or with none, only copies and a group column."""
+    labels_from: str | None = None
+    """Folders: where the classes are, if unclear. A level of folders (1, 2), names, or a table."""
     image_root: Path | None = None
     """CSV: the folder that its paths start from. Default: the CSV's own."""
     path_column: str | None = None

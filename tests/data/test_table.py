@@ -75,7 +75,7 @@ def test_odd_rows_are_reported(table):
     ("text", "message"),
     [
         (CLEAN.replace("label", "breed"), "--label-column"),
-        (CLEAN.replace("img/", ""), "--image-root"),
+        (CLEAN.replace("img/", "elsewhere_"), "--image-root"),
         (CLEAN.replace("dog", "dog, big"), "line 3: more cells"),
         (CLEAN + ",dog\n", "line 10"),
         (CLEAN.replace("dog", '"dog', 1), "line 3: a quote is never closed"),

@@ -1,17 +1,18 @@
 """Readers for each thing that `--data` can name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fitgap.data.source import PixelRange, Source
-from fitgap.data.sources import arrays, containers, layout, sample, table
+from fitgap.data.sources import arrays, containers, layout, sample, sifting, table
 from fitgap.errors import FitgapError
 from fitgap.framework import quiet_import
 from fitgap.settings import DataSettings
 from fitgap.settings.checks import option
 
-_TABLE_OPTIONS = ("image_root", "path_column", "label_column", "split_column", "group_column")
+COLUMN_OPTIONS = ("path_column", "label_column", "split_column", "group_column")
+_FOLDER_OPTIONS = (*COLUMN_OPTIONS, "labels_from")
 
 
 @contextmanager
@@ -42,9 +43,7 @@ def _open(
     resources: ExitStack,
 ) -> Source:
     name, from_files = settings.data, layout.label_files if for_training else layout.every_image
-    given = [field for field in _TABLE_OPTIONS if getattr(settings, field)]
-    if given and Path(name or "").suffix.lower() not in table.SUFFIXES:
-        raise FitgapError(f"{option(given[0])} applies only when --data is a CSV or TSV file.")
+    _check_options_apply(settings)
     if name is None:
         return sample.draw_sample()
     if str(name).startswith("tfds:"):
@@ -57,9 +56,10 @@ def _open(
     if path.is_dir():
         files = containers.list_folder(path)
         array_files = arrays.files_in(path)
-        if array_files and not layout.has_image_folders(files):
+        if array_files and not sifting.has_image_folders(files):
+            _refuse_options(settings, _FOLDER_OPTIONS, "images in files")
             return arrays.open_arrays(array_files, settings, for_training, trained_range, resources)
-        return from_files(path, files)
+        return from_files(path, files, settings)
     if path.suffix.lower() in arrays.SUFFIXES:
         return arrays.open_arrays(
             arrays.with_siblings(path), settings, for_training, trained_range, resources
@@ -67,8 +67,25 @@ def _open(
     if path.suffix.lower() in table.SUFFIXES:
         return table.open_table(path, settings, for_training)
     if path.name.lower().endswith(containers.ARCHIVE_SUFFIXES):
-        return from_files(path, containers.list_archive(path, resources))
+        return from_files(path, containers.list_archive(path, resources), settings)
     raise FitgapError(
         f"--data {name} is not a kind that fitgap reads. "
-        "Give a folder, a zip, a tar, a CSV, an .h5, an .npz or tfds:NAME."
+        "Give a folder, a zip, a tar, a table (CSV or JSON), an .h5, an .npz or tfds:NAME."
     )
+
+
+def _check_options_apply(settings: DataSettings) -> None:
+    name = str(settings.data).lower()
+    is_folder = settings.data is not None and Path(settings.data).expanduser().is_dir()
+    if name.endswith(table.SUFFIXES) and not is_folder:
+        _refuse_options(settings, ["labels_from"], "a folder or an archive")
+        return
+    _refuse_options(settings, ["image_root"], "a table, such as a CSV file")
+    if not (is_folder or name.endswith(containers.ARCHIVE_SUFFIXES)):
+        _refuse_options(settings, _FOLDER_OPTIONS, "images in files")
+
+
+def _refuse_options(settings: DataSettings, fields: Sequence[str], needed: str) -> None:
+    for field in fields:
+        if getattr(settings, field):
+            raise FitgapError(f"{option(field)} applies only when --data names {needed}.")

@@ -136,6 +136,7 @@ def open_arrays(
         notes=notes,
         pixel_range=None if is_uint8 else ends,
         problem=_stray_groups(found),
+        reading=f"arrays of images ({some(by_name, 3)}), and the labels beside them",
     )
 
 

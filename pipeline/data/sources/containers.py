@@ -7,8 +7,8 @@ import tarfile
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,6 +43,43 @@ class File(NamedTuple):
     stamp: str
     read: Callable[[], Raw]
 
+    @property
+    def path(self) -> str:
+        return "/".join(self.parts)
+
+    @property
+    def size(self) -> str:
+        """Its length in bytes, with which every stamp begins."""
+        return self.stamp.partition("-")[0]
+
+    def fetch(self) -> Raw:
+        """Read it, or give the reason why that failed."""
+        try:
+            return self.read()
+        except Exception as error:  # a bad checksum, a password, an unknown compression
+            return error
+
+    def content(self) -> bytes:
+        """Give its bytes, or none if it cannot be read."""
+        raw = self.fetch()
+        with suppress(OSError):
+            raw = raw.read_bytes() if isinstance(raw, Path) else raw
+        return raw if isinstance(raw, bytes) else b""
+
+    def is_copy_of(self, other: "File") -> bool:
+        """Whether both can be read, and hold the same bytes."""
+        return self.size == other.size and b"" != self.content() == other.content()
+
+
+def reader(files: Sequence[File]) -> Callable[[Sequence[int]], list[Raw]]:
+    """Make the `read` of a source whose entries are these files."""
+    return lambda positions: [files[position].fetch() for position in positions]
+
+
+def spread(files: Sequence[File], count: int) -> Sequence[File]:
+    """Pick up to `count` of the files, evenly spaced."""
+    return files[:: max(1, len(files) // count)][:count]
+
 
 def is_junk(name: str) -> bool:
     return name.startswith(".") or name.lower() in _JUNK
@@ -56,6 +93,7 @@ def split_path(name: str) -> tuple[str, ...]:
 
 
 def list_folder(root: Path) -> list[File]:
+    """List every file below `root`. A hidden folder is not entered, and counts as one file."""
     return [
         File(split_path(name), file_stamp(root / name), partial(root.joinpath, name))
         for name in _walk(root, "", frozenset())
@@ -67,9 +105,11 @@ def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[str
     if real in ancestors:  # a link back up the tree
         return
     with os.scandir(folder) as found:
-        children = sorted((c for c in found if not is_junk(c.name)), key=lambda c: c.name)
+        children = sorted(found, key=lambda child: child.name)
     for child in children:
-        if child.is_dir():
+        if is_junk(child.name):
+            yield prefix + child.name
+        elif child.is_dir():
             yield from _walk(folder / child.name, f"{prefix}{child.name}/", ancestors | {real})
         elif child.is_file() or child.is_symlink():
             yield prefix + child.name
@@ -79,7 +119,7 @@ def list_archive(path: Path, resources: ExitStack) -> list[File]:
     """The files in the order that they are stored, which a compressed tar must be read in."""
     lister = _list_zip if path.suffix.lower() == ".zip" else _list_tar
     try:
-        return [file for file in lister(path, resources) if not any(map(is_junk, file.parts))]
+        return [file for file in lister(path, resources) if file.parts]
     except (
         zipfile.BadZipFile,
         tarfile.TarError,

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from fitgap.data.source import Entry, PixelRange, Skipped, Source, printable
-from fitgap.data.sources import is_set, open_source, table
+from fitgap.data.source import Entry, PixelRange, Skipped, Source, left_out_notes, printable
+from fitgap.data.sources import COLUMN_OPTIONS, arrays, is_set, open_source, table
+from fitgap.data.sources.containers import ARCHIVE_SUFFIXES
 from fitgap.errors import FitgapError
 from fitgap.settings import DataSettings
 
@@ -41,11 +43,18 @@ def _open_set(
 ) -> Source:
     kept = ["channels", "pixel_range"]
     if name.lower().endswith(table.SUFFIXES):
-        kept += ["image_root", "path_column", "label_column", "split_column", "group_column"]
+        kept += ["image_root", *COLUMN_OPTIONS]
+    elif name.lower().endswith(ARCHIVE_SUFFIXES) or _holds_image_files(Path(name).expanduser()):
+        kept += ["labels_from", *COLUMN_OPTIONS]
     settings = DataSettings(data=name, **{field: getattr(trained_on, field) for field in kept})
     try:
-        return resources.enter_context(
+        source = resources.enter_context(
             open_source(settings, for_training=False, trained_range=trained_range)
         )
     except FitgapError as error:
         return Source("", [], lambda _: [], skipped=[Skipped(printable(Path(name)), str(error))])
+    return replace(source, notes=source.notes + left_out_notes(source.left_out))
+
+
+def _holds_image_files(path: Path) -> bool:
+    return path.is_dir() and not arrays.files_in(path)

@@ -46,6 +46,7 @@ def draw_sample() -> Source:
         read=lambda positions: [images[position] for position in positions],
         class_order=("non-cat", "cat"),
         notes=[NOTE],
+        reading="drawn by code, with their labels",
     )
 
 

@@ -57,7 +57,8 @@ def open_tfds(name: str, for_training: bool, resources: ExitStack) -> Source:
             images.append(spool.read(length))
         return images
 
-    return Source(os.fspath(builder.data_dir), entries, read, class_order=classes, notes=notes)
+    identity, reading = os.fspath(builder.data_dir), "the set's own classes and splits"
+    return Source(identity, entries, read, class_order=classes, notes=notes, reading=reading)
 
 
 def _prepared_builder(name: str) -> Any:

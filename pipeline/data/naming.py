@@ -1,0 +1,108 @@
+"""What the names of folders and files suggest that they hold."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from enum import Enum
+
+
+class Kind(Enum):
+    """What a set of sibling folders looks like. The value ends the sentence "They look like"."""
+
+    PARTS = "parts of a set"
+    VERSIONS = "versions of the same images"
+    SOURCES = "subjects, places or times"
+    SERIALS = "serial numbers"
+    INDICES = "plain numbers"
+    OUTCOMES = "outcomes"
+    WORDS = "ordinary names"
+
+
+def _numbered(nouns: str) -> str:
+    return rf"(.*[^a-z])?({nouns})([ _.-]*\d+([ _-].*)?|[ _-][a-z])"
+
+
+_HOLDER = r"(.*[^a-z])?(images?|imgs?|photos?|pictures|pics|frames|data|dataset|files|jpe?g|png)"
+_PATTERNS = {
+    Kind.VERSIONS: r"(.*[^a-z])?(colou?r|rgb|gr[ae]y(scale)?|segmented|raw|orig(inal)?s?"
+    r"|aug(mented|mentation)?|(pre)?processed|resized|cropped|thumb(nail)?s|\d+x\d*|\d+px)"
+    r"([ _-](images?|data|dataset|set))?|(v|version)[ _-]?\d(\.\d)?",
+    Kind.PARTS: _numbered(
+        "part|batch|shard|chunk|fold|folder|set|subset|split|dis[ck]|vol|volume|archive|upload"
+        "|download|images?|imgs?|photos?|data|dataset|patient"
+    )
+    + r"|images|imgs|data|dataset|extra|more|\d{3}(canon|nikon|apple|msdcf|gopro)",
+    Kind.SOURCES: _numbered(
+        "subject|subj|sub|person|participant|user|case|study|session|site|hospital|cent(er|re)"
+        "|clinic|camera|cam|day|week|video|vid|clip|seq|sequence|scene|run|trial|slide"
+    )
+    + r"|(site|hospital|patient|subject|batch)[ _-]?[a-z]|(19|20)\d\d[_-]?[01]\d[_-]?[0-3]\d.*",
+    Kind.OUTCOMES: r"(class|label|category|grade|stage)[ _-]?\d+|yes|no|pos(itive)?|neg(ative)?"
+    r"|(ab)?normal|benign|malignant|healthy|diseased|sick|good|bad|ok|defect(s|ive)?|real|fake",
+    Kind.SERIALS: r"[a-z]{0,12}[ _-]?\d[\d_.-]*|[a-z]?(?=.*\d)[\da-f-]{4,}",
+}
+_KINDS = {kind: re.compile(pattern) for kind, pattern in _PATTERNS.items()}
+_STRAY = re.compile(
+    r"(.*[^a-z])?(docs?|documentation|assets|figures|figs|plots|examples?|samples?|previews?|demo"
+    r"|screenshots|outputs?|results|logs|notebooks|readme|tmp|temp|backup|meta|thumb(nail)?s)"
+    r"([ _-](images?|imgs|data))?"
+)
+_UNLABELLED = re.compile(
+    r"unlabell?ed.*|unsorted|(seg_|to_|single_)?pred(ict|ictions?)?|inference|to[ _-]?(sort|label)"
+)
+_ROBOFLOW = re.compile(r"(.+?)(_[a-z]{3,4})?\.rf\.[\da-z]{6,}(\.\w+)?", re.IGNORECASE)
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\u00ad"))
+
+
+def kind_of(names: Collection[str]) -> Kind:
+    """Say what most of these folders' names look like."""
+    lowered = [name.lower() for name in names]
+    if all(re.fullmatch(r"0|[1-9]\d{0,2}", name) for name in lowered):
+        return Kind.INDICES
+    for kind, pattern in _KINDS.items():
+        if sum(bool(pattern.fullmatch(name)) for name in lowered) > 0.6 * len(lowered):
+            return kind
+    return Kind.WORDS
+
+
+def is_holder(name: str) -> bool:
+    """Whether a folder's name says only that it holds images, as `imgs` and `PetImages` do."""
+    return bool(re.fullmatch(_HOLDER, spaced(name)))
+
+
+def is_stray(name: str) -> bool:
+    """Whether a folder's name is one that often stands beside a set, such as `docs`."""
+    return bool(_STRAY.fullmatch(name.lower())) or is_unlabelled(name)
+
+
+def is_unlabelled(name: str) -> bool:
+    """Whether a folder's name says that its images have no class yet."""
+    return bool(_UNLABELLED.fullmatch(name.lower()))
+
+
+def roboflow_source(file_name: str) -> str | None:
+    """Give the SOURCE of a name like SOURCE_jpg.rf.HASH.jpg, which its altered copies share."""
+    match = _ROBOFLOW.fullmatch(file_name) if ".rf." in file_name else None
+    return match[1] if match else None
+
+
+def spaced(name: str) -> str:
+    """Give a name in lower case, with a space between the words of one like `TrainImages`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def tidy(text: str) -> str:
+    """Give text without invisible characters, and with single plain spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def class_key(label: str) -> str:
+    """Give what all spellings of a class share. Cat and cat are one, but A and a are letters."""
+    label = tidy(label) or label
+    return label.casefold() if len(label) > 1 else label
+
+
+def stem_and_suffix(file_name: str) -> tuple[str, str]:
+    """Split a file's name at its last dot. The suffix is in lower case, with the dot."""
+    stem, dot, suffix = file_name.rpartition(".")
+    return (stem, dot + suffix.lower()) if stem else (file_name, "")

@@ -1,0 +1,126 @@
+"""Chooses among the readings of a folder, or refuses and shows them."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from fitgap.data.naming import Kind, class_key, kind_of
+from fitgap.data.sources.readings import CLEAR_LEAD, Evidence, Reading, clear_winner
+from fitgap.data.sources.side_tables import SideTable
+from fitgap.data.sources.tree import Tree
+from fitgap.errors import FitgapError, some
+
+TABLES = "tables"
+
+
+def choose(origin: Path, tree: Tree, tables: list[SideTable], insisted: str | None) -> Reading:
+    """Give the reading that the user insists on, or else the one that is clearly the best."""
+    readings = tree.readings()
+    best = clear_winner(readings)
+    labelled = [side for side in tables if side.table.label_source]
+    if labelled:
+        readings.append(_table_reading(tree, labelled, best))
+    if insisted is not None:
+        for reading in readings:
+            if reading.choice == insisted:
+                return reading
+        raise _refusal(f"--labels-from {insisted} fits nothing in {origin}.", readings, tables)
+
+    winner = clear_winner(readings)
+    if winner is None and not readings and not tables:
+        raise FitgapError(
+            f"Found no classes in {origin}. It needs at least two class folders, file names like "
+            "cat.0.jpg, or a table of paths and labels."
+        )
+    if winner is None or (winner.choice != TABLES and _is_outweighed(tree, winner, tables)):
+        raise _refusal(f"It is not clear what the classes in {origin} are.", readings, tables)
+    _check_for_versions(origin, tree, winner, readings)
+    return winner
+
+
+def _table_reading(tree: Tree, tables: list[SideTable], rival: Reading | None) -> Reading:
+    """Tables outweigh names and numbered folders, and tie with class folders that differ."""
+    labels = {
+        fits[0].parts: row.label
+        for side in tables
+        for _, row, fits in side.located
+        if row.label and fits
+    }
+    theirs = [labels.get(file.parts, "") for file in tree.photos]
+    named = sum(bool(theirs[at]) for at in tree.training)
+    words = f"they label {named:,} of {len(tree.training):,} training images"
+    if rival is None or len(rival.classes) < 2:
+        weight = 8
+    elif _sort_alike(theirs, tree.labels(rival)) or named < len(tree.training) / 2:
+        weight = rival.weight - CLEAR_LEAD
+    else:
+        weight = rival.weight if rival.weight > 0 else CLEAR_LEAD
+        words += f", and disagree with the {rival.description}"
+    names = some((side.name for side in tables), 3)
+    return Reading(
+        TABLES, f"labels in {names}", sorted(set(labels.values())), [Evidence(weight, words)]
+    )
+
+
+def _sort_alike(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether two lists of labels differ only in what they call the classes."""
+    pairs = {
+        (class_key(a), class_key(b)) for a, b in set(zip(ours, theirs, strict=True)) if a and b
+    }
+    return len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
+
+
+def _is_outweighed(tree: Tree, reading: Reading, tables: list[SideTable]) -> bool:
+    """Whether weak evidence stands beside a table whose labels may be under an unusual header."""
+    if reading.weight > 0 or any(side.table.label_source for side in tables):
+        return False
+    label_of = dict(zip((file.parts for file in tree.photos), tree.labels(reading), strict=True))
+    for side in tables:
+        ours = [label_of.get(fits[0].parts, "") if fits else "" for _, _, fits in side.located]
+        columns = side.table.possible_labels().values()
+        if columns and not any(_sort_alike(ours, cells) for cells in columns):
+            return True
+    return False
+
+
+def _check_for_versions(origin: Path, tree: Tree, winner: Reading, readings: list[Reading]) -> None:
+    """Versions of one photo may be named in any way, so they cannot be kept together."""
+    if winner.depth is None:
+        return
+    for outer in readings[: readings.index(winner)]:
+        if kind_of(outer.classes) is not Kind.VERSIONS:
+            continue
+        held = {
+            version: file.parts[: file.parts.index(version) + 1]
+            for file, version, label in zip(
+                tree.photos, tree.labels(outer), tree.labels(winner), strict=True
+            )
+            if label and version in file.parts
+        }
+        if len(held) < 2:
+            continue
+        version = held[min(held)]
+        advice = f"Unpack it, and give one version as --data, such as {'/'.join(version)}."
+        if origin.is_dir():
+            advice = (
+                f"Give one version, such as --data {shlex.quote(str(origin.joinpath(*version)))}"
+            )
+        raise FitgapError(
+            f"In {origin}, {some(sorted(held))} look like versions of the same images, which would "
+            f"be both trained on and scored. {advice}\n"
+            f"To use them all, give --labels-from {winner.choice}"
+        )
+
+
+def _refusal(opening: str, readings: list[Reading], tables: list[SideTable]) -> FitgapError:
+    lines = [opening]
+    for side in tables:
+        if not any(other.table.label_source for other in tables):
+            lines.append(f"{side.name} names its images. {side.table.label_advice()}")
+    if readings:
+        lines.append("To insist on a reading, give its option:")
+    for reading in readings:
+        why = "; ".join(item.words for item in reading.evidence)
+        found = f"{reading.description} ({some(reading.classes, 4)})"
+        lines.append(f"  --labels-from {reading.choice}  the {found}{': ' if why else ''}{why}")
+    return FitgapError("\n".join(lines))

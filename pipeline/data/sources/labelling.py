@@ -1,0 +1,135 @@
+"""Gives each image of a folder its label and split, from the tree or from the tables in it."""
+
+import shlex
+from pathlib import Path
+
+from fitgap.data.naming import class_key
+from fitgap.data.source import Entry, Skipped, Source, split_role
+from fitgap.data.sources.containers import reader
+from fitgap.data.sources.readings import Reading
+from fitgap.data.sources.rows import Row
+from fitgap.data.sources.side_tables import SideTable
+from fitgap.data.sources.split_folders import split_in_name
+from fitgap.data.sources.table import Located, check_names_fit_once, tabulate
+from fitgap.data.sources.tree import Tree
+from fitgap.errors import FitgapError, some
+
+
+def from_tree(origin: Path, tree: Tree, reading: Reading, tables: list[SideTable]) -> Source:
+    """Take the classes from folders or names. Tables add what they know of splits and relatives."""
+    rows = _rows_by_file(tables)
+    roles = {split_role(row.split) for row in rows.values()}
+    takes_splits = "train" in roles and not any(place.split for place in tree.places)
+    labels = tree.labels(reading)
+    labelled = {place.split for place, label in zip(tree.places, labels, strict=True) if label}
+    entries, files, skipped, left_out = [], [], [], []
+    for file, place, label in zip(tree.photos, tree.places, labels, strict=True):
+        if label:
+            entry = Entry(file.path, label, file.stamp, place.split)
+            if row := rows.get(file.parts):
+                split = row.split if takes_splits else place.split
+                entry = entry._replace(split=split, group=row.group, tags=row.tags)
+            entries.append(entry)
+            files.append(file)
+        elif place.split not in labelled:
+            where = place.split or "the top folder"
+            left_out.append(Skipped(file.path, f"images with no label, in {where}"))
+        elif place.chain and reading.depth is not None:
+            left_out.append(Skipped(file.path, "images in a folder that is no class"))
+        else:
+            skipped.append(Skipped(file.path, "it is in no class"))
+
+    notes = [
+        f"{side.name} names these images too, and {side.use(takes_splits)}. To take the "
+        f"classes from it, give --labels-from {shlex.quote(side.name)}"
+        + ("" if side.table.label_source else " and --label-column")
+        for side in tables[:3]
+    ]
+    example = entries[0]
+    return Source(
+        str(origin.resolve()),
+        entries,
+        reader(files),
+        skipped=skipped,
+        notes=notes,
+        reading=f"classes from the {reading.description} ({example.path} is {example.label})",
+        left_out=left_out,
+    )
+
+
+def from_tables(origin: Path, tree: Tree, tables: list[SideTable]) -> Source:
+    """Take the classes from tables that have labels."""
+    located = _without_repeats(_with_paths_and_splits(tree, tables))
+    check_names_fit_once(located, origin)
+    # A compressed tar must be read in the order in which it is stored.
+    order = {file.path: position for position, file in enumerate(tree.photos)}
+    located.sort(key=lambda item: order.get(item.row.path, len(order)))
+    entries, files, notes = tabulate(located, for_training=True)
+    named = {file.parts for item in located for file in item.fits}
+    first, names = tables[0].table, some((side.name for side in tables), 3)
+    return Source(
+        str(origin.resolve()),
+        entries,
+        reader(files),
+        notes=notes + first.column_notes(),
+        reading=f"classes from the {first.label_source} of {names}",
+        left_out=[
+            Skipped(file.path, "named in no table with labels")
+            for file in tree.photos
+            if file.parts not in named
+        ],
+    )
+
+
+def _rows_by_file(tables: list[SideTable]) -> dict[tuple[str, ...], Row]:
+    """All that the tables say of each file, as one row."""
+    rows: dict[tuple[str, ...], Row] = {}
+    for side in tables:
+        for _, row, fits in side.located:
+            if len(fits) != 1:
+                continue
+            if known := rows.get(fits[0].parts):
+                split, group = known.split or row.split, known.group or row.group
+                row = row._replace(split=split, group=group, tags=known.tags + row.tags)
+            rows[fits[0].parts] = row
+    return rows
+
+
+def _with_paths_and_splits(tree: Tree, tables: list[SideTable]) -> list[Located]:
+    """A row's split is its own, or its image's held-out folder, or in its table's name."""
+    folder_splits = {
+        file.parts: place.split
+        for file, place in zip(tree.photos, tree.places, strict=True)
+        if split_role(place.split)
+    }
+    in_names = {side.name: split_in_name(Path(side.name).name) for side in tables}
+    roles = set(map(split_role, in_names.values()))
+    if "train" not in roles or roles.isdisjoint({"dev", "test"}):  # a lone train.csv holds it all
+        in_names = dict.fromkeys(in_names, "")
+    located = []
+    for side in sorted(tables, key=lambda side: not in_names[side.name]):
+        for table, row, fits in side.located:
+            path, split = row.path, ""
+            if len(fits) == 1:
+                path, split = fits[0].path, folder_splits.get(fits[0].parts, "")
+            if split_role(split) in (None, "train"):
+                split = in_names[table] or split
+            located.append(Located(table, row._replace(path=path, split=row.split or split), fits))
+    return located
+
+
+def _without_repeats(located: list[Located]) -> list[Located]:
+    """Rows that give an image the same label again add nothing. Two tables must not disagree."""
+    first: dict[str, Located] = {}
+    kept = []
+    for item in sorted(located, key=lambda item: not item.row.label):
+        earlier = first.setdefault(item.row.path, item)
+        agrees = not item.row.label or class_key(item.row.label) == class_key(earlier.row.label)
+        if earlier is item or (not agrees and earlier.table == item.table):
+            kept.append(item)
+        elif not agrees:
+            raise FitgapError(
+                f"{earlier.table} and {item.table} give {item.row.path} different labels. "
+                f"Choose one, as in --labels-from {shlex.quote(earlier.table)}"
+            )
+    return kept

@@ -1,0 +1,156 @@
+"""The levels of folders that could be the classes, with the evidence for each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+from fitgap.data.naming import Kind, is_holder, is_stray, is_unlabelled, kind_of
+
+Chain = tuple[str, ...]
+
+# A reading is taken if it weighs at least LEAST_WEIGHT, and CLEAR_LEAD more than any other.
+LEAST_WEIGHT, CLEAR_LEAD = -2, 2
+_WEIGHT_OF_NAMES = {
+    Kind.PARTS: -6,  # never taken unasked
+    Kind.VERSIONS: -4,  # this and the next are taken only if there is nothing else
+    Kind.SOURCES: -4,
+    Kind.SERIALS: -2,
+    Kind.INDICES: -1,
+}
+
+
+class Evidence(NamedTuple):
+    weight: int
+    words: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One place where the classes may be.
+
+    Attributes:
+        choice: the value of `--labels-from` that insists on it.
+        depth: where the classes are in a chain of folders, if they are folders.
+    """
+
+    choice: str
+    description: str
+    classes: list[str]
+    evidence: list[Evidence]
+    depth: int | None = None
+
+    @property
+    def weight(self) -> int:
+        return sum(item.weight for item in self.evidence)
+
+
+def clear_winner(readings: list[Reading]) -> Reading | None:
+    """Give the reading that the evidence settles on, if it does."""
+    ranked = sorted(readings, key=lambda reading: -reading.weight)
+    if not ranked or ranked[0].weight < LEAST_WEIGHT:
+        return None
+    is_clear = all(ranked[0].weight - other.weight >= CLEAR_LEAD for other in ranked[1:])
+    return ranked[0] if is_clear else None
+
+
+def folder_readings(chains: Mapping[Chain, int]) -> list[Reading]:
+    """Make a reading of each level that has several folders. `chains` counts training images."""
+    readings: list[Reading] = []
+    outer: Reading | None = None
+    total = sum(chains.values())
+    for depth in range(max(map(len, chains), default=0)):
+        chains = {chain: count for chain, count in chains.items() if len(chain) > depth}
+        sizes = _sizes(chains, depth)
+        if len(sizes) < 2:
+            continue
+        classes = _possible_classes(chains, depth, sizes)
+        evidence = list(_weigh_level(chains, depth, classes, outer))
+        if sizes.total() < total / 2:
+            evidence.append(Evidence(-2 if outer is None else -4, "most images are outside them"))
+        largest, _ = sizes.most_common(1)[0]
+        if doubt := _holds_the_set(chains, depth, sizes):
+            evidence.append(doubt)
+        number = str(len(readings) + 1)
+        readings.append(Reading(number, f"folders at level {number}", classes, evidence, depth))
+        outer = readings[-1]
+        if doubt:  # the next level is read as if this folder had been given
+            chains = {chain: count for chain, count in chains.items() if chain[depth] == largest}
+            outer, total = None, sizes[largest]
+    return readings
+
+
+def _sizes(chains: Mapping[Chain, int], depth: int) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for chain, count in chains.items():
+        if len(chain) > depth:
+            sizes[chain[depth]] += count
+    return sizes
+
+
+def _names_below(chains: Mapping[Chain, int], depth: int) -> dict[str, set[str]]:
+    below = defaultdict(set)
+    for chain in chains:
+        below[chain[depth]].update(chain[depth + 1 :])
+    return below
+
+
+def _possible_classes(chains: Mapping[Chain, int], depth: int, sizes: Counter[str]) -> list[str]:
+    """The folders of a level, less strays and any that holds more images of its neighbours."""
+    below, usual = _names_below(chains, depth), median(sizes.values())
+
+    def is_class(name: str) -> bool:
+        if is_unlabelled(name) or (is_stray(name) and sizes[name] < usual / 3):
+            return False
+        return name.isdecimal() or len((below[name] - {name}) & sizes.keys()) < 2
+
+    classes = sorted(filter(is_class, sizes))
+    return classes if len(classes) > 1 else sorted(sizes)
+
+
+def _weigh_level(
+    chains: Mapping[Chain, int], depth: int, classes: list[str], outer: Reading | None
+) -> Iterator[Evidence]:
+    kind = kind_of(classes)
+    if kind in _WEIGHT_OF_NAMES:
+        yield Evidence(_WEIGHT_OF_NAMES[kind], f"they look like {kind.value}")
+    if outer is None or outer.depth is None:
+        yield Evidence(2, "they are the outermost")
+        if kind is Kind.OUTCOMES:
+            yield Evidence(2, f"they look like {kind.value}")
+        return
+
+    parents = defaultdict(set)
+    for chain in chains:
+        parents[chain[depth].casefold()].add(chain[outer.depth])
+    recurring = sum(len(found) > 1 for found in parents.values())
+    if recurring < max(2, 0.6 * len(parents)):
+        yield Evidence(-2, f"they subdivide the {outer.description}")
+        return
+    # Videos are numbered afresh in each class, so it says little that numbers recur.
+    is_few_from_zero = "0" in classes and len(classes) < len(outer.classes)
+    is_under_no_class = kind_of(outer.classes) in (Kind.PARTS, Kind.VERSIONS, Kind.SOURCES)
+    if is_few_from_zero:
+        yield Evidence(3, f"the same few numbers, from 0, recur inside the {outer.description}")
+    elif kind not in (Kind.SERIALS, Kind.INDICES) or is_under_no_class:
+        yield Evidence(2, f"the same names recur inside the {outer.description}")
+
+
+def _holds_the_set(chains: Mapping[Chain, int], depth: int, sizes: Counter[str]) -> Evidence | None:
+    """The evidence, if any, that the largest folder is the whole set, and its neighbours strays."""
+    (largest, size), *others = sizes.most_common()
+    below, share = _names_below(chains, depth), size / sizes.total()
+    inside = below[largest]
+    is_mirrored = any(len(inside & below[name]) > 1 and not is_stray(name) for name, _ in others)
+    if len(inside) < 2 or is_mirrored or inside & sizes.keys() - {largest}:
+        return None
+    words = f"{largest} may be the set, and the others strays"
+    if all(is_stray(name) for name, _ in others) or (is_holder(largest) and share > 0.5):
+        return Evidence(-4, words)
+    if kind_of(sizes) is Kind.OUTCOMES or kind_of(inside) not in (Kind.WORDS, Kind.OUTCOMES):
+        return None
+    # A weight of 0 leaves this level tied with the next, so that the user is asked.
+    if any(below[name] for name, _ in others):
+        return Evidence(0, words) if share >= 0.9 else None
+    return Evidence(-4 if share >= 0.9 else 0, words) if share >= 0.7 else None
