@@ -7,8 +7,11 @@ import numpy as np
 
 from fitgap.data.collection import Collection
 from fitgap.data.decoding import Shape
+from fitgap.data.kinship import Kinship, describe_relatives, straddling
 from fitgap.data.source import Skipped
 from fitgap.data.splits import Leak, Splits
+
+FOLDS = "cross-validated"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Audit:
         fingerprint: of the train and dev images.
         reading: where the classes and splits were found.
         left_out: the number of files that are no part of the set, for each reason.
+        relatives: each kind but copies. None in an audit from before they were looked for.
+        straddling: for "dev", "test" and `FOLDS`, a warning of each kind that is also trained on.
     """
 
     data: str
@@ -43,6 +48,18 @@ class Audit:
     fingerprint: str
     reading: str = ""
     left_out: dict[str, int] = field(default_factory=dict)
+    relatives: list[Kinship] | None = None
+    straddling: dict[str, list[str]] = field(default_factory=dict)
+
+    def caveats(self, folds_only: bool = False) -> list[str]:
+        """Say what relatives mean for the scores. A study has only those of its folds."""
+        scored = [FOLDS] if folds_only else list(self.straddling)
+        warnings = [text for name in scored for text in self.straddling.get(name, [])]
+        return warnings + [
+            kind.remark
+            for kind in self.relatives or []
+            if kind.remark and not any(kind.reason in warning for warning in warnings)
+        ]
 
 
 def take_audit(collection: Collection, splits: Splits, problem: str | None = None) -> Audit:
@@ -71,6 +88,11 @@ def take_audit(collection: Collection, splits: Splits, problem: str | None = Non
         fingerprint=collection.fingerprint(splits.unsealed),
         reading=collection.reading,
         left_out=dict(Counter(file.reason for file in collection.left_out)),
+        relatives=describe_relatives(collection),
+        straddling={
+            role: straddling(collection, role, [(splits.train, scored)])
+            for role, scored in (("dev", splits.dev), ("test", splits.test))
+        },
     )
 
 

@@ -4,12 +4,16 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from fitgap.data.clues import given_groups, guessed_relatives
 from fitgap.data.decoding import Shape
-from fitgap.data.duplicates import connect, equal_pairs, find_duplicates, members
+from fitgap.data.duplicates import equal_pairs, members
 from fitgap.data.naming import class_key
+from fitgap.data.relatives import COPIES, Relatives, workable_groups
+from fitgap.data.scenes import copies_and_scenes
 from fitgap.data.source import PixelRange, Skipped, left_out_notes, split_role
 from fitgap.data.sources import open_source
 from fitgap.data.store import Images, prepare
@@ -22,14 +26,14 @@ _NEARLY_BLACK = 16
 
 @dataclass(frozen=True)
 class Collection:
-    """The readable images. Every sequence but `classes` has one item per image.
+    """The readable images. From `paths` to `copies`, each sequence has one item per image.
 
     Attributes:
         labels: indices into `classes`.
         given_splits: the split that each image came in, or "".
         digests: identify each image's content.
         copies: equal for images that are duplicates of each other.
-        groups: equal for images that must stay together: duplicates, and the user's groups.
+        relatives: each kind that was found. Where guesses clash, the earlier is kept.
         untrained: the source's own classes that are only in held-out splits.
         reading, left_out: as the source has them.
     """
@@ -43,7 +47,7 @@ class Collection:
     given_splits: list[str]
     digests: list[str]
     copies: np.ndarray
-    groups: np.ndarray
+    relatives: list[Relatives]
     broken: list[Skipped]
     unplaced: list[Skipped]
     untrained: list[str]
@@ -52,6 +56,11 @@ class Collection:
     problem: str | None
     reading: str = ""
     left_out: list[Skipped] = field(default_factory=list)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """A number for each image, equal for relatives, but for guesses that fill a class."""
+        return workable_groups(self.relatives, self.labels, np.arange(len(self.paths)), needed=2)
 
     @property
     def skipped(self) -> list[Skipped]:
@@ -111,21 +120,26 @@ def load_collection(settings: DataSettings) -> Collection:
     if settings.positive is not None:
         names, classes = _one_against_rest(names, classes, settings.positive)
     number_of = {name: number for number, name in enumerate(classes)}
+    labels = np.array([number_of[name] for name in names], np.int32)
 
-    copies = find_duplicates(prepared, near=settings.duplicates == "near")
-    user_groups = [entry.group or position for position, entry in enumerate(entries)]
-    groups = connect(len(entries), equal_pairs(copies.tolist()), equal_pairs(user_groups))
+    copies, scenes = copies_and_scenes(prepared, labels, near=settings.duplicates == "near")
+    relatives = [
+        Relatives(COPIES, equal_pairs(copies.tolist()), certain=True),
+        given_groups(entries),
+    ]
+    if settings.groups == "auto":
+        relatives += [*guessed_relatives(entries), scenes]
     return Collection(
         name="the built-in sample" if settings.data is None else str(settings.data),
         classes=classes,
         paths=[entry.path for entry in entries],
-        labels=np.array([number_of[name] for name in names], np.int32),
+        labels=labels,
         images=prepared.images,
         sizes=prepared.sizes,
         given_splits=[entry.split for entry in entries],
         digests=prepared.digests,
         copies=copies,
-        groups=groups,
+        relatives=[kind for kind in relatives if len(kind.pairs)],
         broken=prepared.broken,
         unplaced=source.skipped,
         untrained=sorted(held_out - trained),

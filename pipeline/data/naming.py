@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 from enum import Enum
+from functools import lru_cache
 
 
 class Kind(Enum):
@@ -96,6 +97,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
+@lru_cache(maxsize=4096)
 def class_key(label: str) -> str:
     """Give what all spellings of a class share. Cat and cat are one, but A and a are letters."""
     label = tidy(label) or label

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,6 +88,7 @@ class Source:
     left_out: list[Skipped] = field(default_factory=list)
 
 
+@lru_cache(maxsize=4096)
 def split_role(name: str, allow_prefix: bool = True) -> str | None:
     """ "train", "dev" or "test" for a split's name as people spell it (Val, seg_test, test1)."""
     match = _SPLIT_NAME.fullmatch(name.strip().lower())

@@ -7,7 +7,7 @@ from fitgap.errors import FitgapError
 from fitgap.files import write_json
 from fitgap.jobs.folder import claim_folder, dated
 from fitgap.report.console import say
-from fitgap.report.contact_sheet import save_contact_sheet
+from fitgap.report.contact_sheet import save_contact_sheet, save_relatives_sheet
 from fitgap.report.data import show_audit
 from fitgap.settings import AuditSettings
 
@@ -27,6 +27,7 @@ def audit(settings: AuditSettings) -> Audit:
         write_splits(folder / "splits.csv", collection, splits)
         if found.duplicates:
             save_contact_sheet(folder / "duplicates.png", found, collection)
+        save_relatives_sheet(folder, found, collection)
     show_audit(found)
     say(f"\nSaved in {folder}: {', '.join(sorted(file.name for file in folder.glob('[!.]*')))}")
     return found

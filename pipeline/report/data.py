@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fitgap.data.audit import Audit
 from fitgap.errors import some
 from fitgap.report.console import Table, counted, say, show_fields, show_list, show_table
+from fitgap.report.contact_sheet import RELATIVES_SHEET
 
 
 def show_data(audit: Audit, pooled: bool = False) -> None:
@@ -29,6 +30,11 @@ def show_findings(audit: Audit) -> None:
     """Whatever was left out, moved or looks wrong."""
     for note in audit.notes:
         say(note, style="yellow")
+    for kind in audit.relatives or []:
+        say(
+            f"Relatives: {counted(kind.images, 'image')} in {counted(kind.groups, 'group')} "
+            f"{kind.reason}, such as {some(kind.examples[0], limit=2)}. See {RELATIVES_SHEET}."
+        )
     _show(
         f"Skipped {counted(len(audit.skipped), 'file')}:",
         [f"{file.path}: {file.reason}" for file in audit.skipped],
@@ -48,6 +54,12 @@ def show_findings(audit: Audit) -> None:
     )
 
 
+def show_caveats(audit: Audit, folds_only: bool = False) -> None:
+    """Say what relatives mean for the scores that have just been shown."""
+    for caveat in audit.caveats(folds_only):
+        say(caveat, style="yellow")
+
+
 def show_audit(audit: Audit) -> None:
     show_data(audit)
     columns = [audit.class_counts, *audit.splits.values()]
@@ -65,9 +77,10 @@ def show_audit(audit: Audit) -> None:
         "each kept on one side of every split:",
         [some(group, limit=4) for group in audit.duplicates],
     )
+    show_caveats(audit)
     if audit.problem:
         say(f"Not ready to train: {audit.problem}", style="red")
-    elif not (audit.skipped or audit.duplicates or audit.leaks):
+    elif not (audit.skipped or audit.duplicates or audit.leaks or any(audit.straddling.values())):
         say("No broken files, duplicates or leaks.")
 
 

@@ -17,7 +17,7 @@ _UPLOAD_PREFIX = re.compile(r"^[\da-f]{8}-")  # Label Studio puts one before eac
 
 
 class Finder:
-    """An index of some images by name, with and without the extension.
+    """An index of some images by each ending of their paths, with and without the extension.
 
     Args:
         masks: these are found only by their whole paths.
@@ -25,21 +25,20 @@ class Finder:
 
     def __init__(self, files: Iterable[File], masks: Iterable[File] = ()) -> None:
         self._masks = {file.parts: file for file in masks}
-        self._by_name: dict[str, list[File]] = defaultdict(list)
-        self._by_folder_and_name: dict[tuple[str, str], list[File]] = defaultdict(list)
+        self._by_ending: dict[Parts, list[File]] = defaultdict(list)
         self._folders: set[str] = set()
         for file in files:
-            name, folders = file.parts[-1].casefold(), file.parts[:-1]
-            self._folders.update(folders)
+            *folders, name = _folded(file.parts)
+            self._folders.update(file.parts[:-1])
             for key in {name, stem_and_suffix(name)[0]}:
-                self._by_name[key].append(file)
-                if folders:
-                    self._by_folder_and_name[folders[-1], key].append(file)
+                for start in range(len(folders) + 1):
+                    self._by_ending[*folders[start:], key].append(file)
+        self._settled: dict[tuple[Parts, Parts, str, str | None], list[File]] = {}
 
     def knows(self, written: str) -> bool:
         """Whether any image has the name at the end of this path."""
         parts = _parts(written)
-        return bool(parts) and self._key(parts[-1]) in self._by_name
+        return bool(parts) and (self._key(parts[-1]),) in self._by_ending
 
     def find(self, rows: Sequence[Row], table: Parts) -> list[list[File]]:
         """Give the files that fit each row: one, none, or several if nothing tells them apart.
@@ -59,7 +58,7 @@ class Finder:
             if len(files) == 1:
                 claims[files[0].parts].add(parts)
         for at, (parts, files) in enumerate(zip(written, fits, strict=True)):
-            if len(files) == 1:
+            if len(files) == 1 and len(claims[files[0].parts]) > 1:
                 own, target = _overlap(parts, files[0].parts), files[0].parts
                 rivals = (other for other in claims[target] if other[:-1] != parts[:-1])
                 if any(_overlap(other, target) >= own for other in rivals):
@@ -68,40 +67,26 @@ class Finder:
 
     def _key(self, name: str) -> str:
         name = name.casefold()
-        return name if name in self._by_name else _UPLOAD_PREFIX.sub("", name)
+        return name if (name,) in self._by_ending else _UPLOAD_PREFIX.sub("", name)
 
     def _fits(self, parts: Parts, home: Parts, label: str, role: str | None) -> list[File]:
+        """The file at that very path, or else those whose paths end most like it."""
         if not parts:
             return []
         if parts in self._masks:
             return [self._masks[parts]]
-        key, folder = self._key(parts[-1]), (*home, *parts[:-1])
-        near = self._by_folder_and_name.get((folder[-1], key), []) if folder else []
-        if exact := [file for file in near if file.parts[:-1] == folder]:
-            files = exact
-        elif len(parts) > 1 and near:
-            files = near
-        else:
-            files = self._by_folder_and_name.get((label, key)) or self._by_name.get(key, [])
-        files = [file for file in files if not self._is_elsewhere(parts, file.parts)]
-        if len(files) < 2:
-            return files
-
-        def closeness(file: File) -> tuple[int, ...]:
-            folders = file.parts[:-1]
-            return (
-                folders == folder,
-                _overlap(parts, file.parts),
-                folders[: len(home)] == home,
-                role is not None and role in map(split_role, folders),
-                class_key(label) in map(class_key, folders),
-                file.parts[-1] == parts[-1],
-            )
-
-        scores = [closeness(file) for file in files]
-        best = max(scores)
-        first, *others = (file for file, score in zip(files, scores, strict=True) if score == best)
-        return [first] if all(map(first.is_copy_of, others)) else [first, *others]
+        whole = (*_folded(home + parts[:-1]), self._key(parts[-1]))
+        endings = (whole[start:] for start in range(len(whole)))
+        ending = next((ending for ending in endings if ending in self._by_ending), None)
+        if ending is None:
+            return []
+        files = self._by_ending[ending]
+        if len(files) > 1:
+            asked = (ending, home + parts if ending == whole else home, label, role)
+            if asked not in self._settled:
+                self._settled[asked] = _likeliest(files, home, parts, label, role)
+            files = self._settled[asked]
+        return [] if len(files) == 1 and self._is_elsewhere(parts, files[0].parts) else files
 
     def _is_elsewhere(self, written: Parts, found: Parts) -> bool:
         """If cat/1.jpg is missing from a folder cat that exists, dog/1.jpg is not it."""
@@ -109,6 +94,31 @@ class Finder:
         if not unmatched or len(found) - 1 == _overlap(written, found) > 0:
             return False
         return unmatched[-1] in self._folders and unmatched[-1] not in found
+
+
+def _likeliest(
+    files: list[File], home: Parts, written: Parts, label: str, role: str | None
+) -> list[File]:
+    """Tell files of one name apart by where the table is, and by the row's split and label."""
+
+    def closeness(file: File) -> tuple[bool, ...]:
+        folders = file.parts[:-1]
+        return (
+            file.parts == home + written,
+            folders == home + written[:-1],
+            folders[: len(home)] == home,
+            role is not None and role in map(split_role, folders),
+            class_key(label) in map(class_key, folders),
+        )
+
+    scores = [closeness(file) for file in files]
+    best = max(scores)
+    first, *others = (file for file, score in zip(files, scores, strict=True) if score == best)
+    return [first] if all(map(first.is_copy_of, others)) else [first, *others]
+
+
+def _folded(parts: Parts) -> Parts:
+    return tuple(part.casefold() for part in parts)
 
 
 def _parts(written: str) -> Parts:

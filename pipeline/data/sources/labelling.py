@@ -65,7 +65,7 @@ def from_tables(origin: Path, tree: Tree, tables: list[SideTable]) -> Source:
     order = {file.path: position for position, file in enumerate(tree.photos)}
     located.sort(key=lambda item: order.get(item.row.path, len(order)))
     entries, files, notes = tabulate(located, for_training=True)
-    named = {file.parts for item in located for file in item.fits}
+    named = {item.fits[0].parts for item in located if len(item.fits) == 1}
     first, names = tables[0].table, some((side.name for side in tables), 3)
     return Source(
         str(origin.resolve()),
@@ -74,7 +74,7 @@ def from_tables(origin: Path, tree: Tree, tables: list[SideTable]) -> Source:
         notes=notes + first.column_notes(),
         reading=f"classes from the {first.label_source} of {names}",
         left_out=[
-            Skipped(file.path, "named in no table with labels")
+            Skipped(file.path, "given no label by the table")
             for file in tree.photos
             if file.parts not in named
         ],

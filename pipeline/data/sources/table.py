@@ -58,7 +58,7 @@ def open_table(path: Path, settings: DataSettings, for_training: bool) -> Source
         read=reader(used),
         notes=notes + table.column_notes(),
         reading=f"classes from the table's {table.label_source}",
-        left_out=_neighbours(file for found in fits for file in found),
+        left_out=_neighbours(found[0] for found in fits if len(found) == 1),
     )
 
 
@@ -140,7 +140,7 @@ def _file(parts: tuple[str, ...], path: Path) -> File:
 
 def _no_file(fits: list[File]) -> File:
     """A stand-in that fails to be read, so that the row is skipped with the reason."""
-    reason = f"it fits {some((file.path for file in fits), 3)}" if fits else "no such file"
+    reason = f"it fits {some(file.path for file in fits[:3])}" if fits else "no such file"
     return File((), "unreadable", partial(LookupError, reason))
 
 
