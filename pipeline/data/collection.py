@@ -12,7 +12,7 @@ from fitgap.data.clues import given_groups, guessed_relatives
 from fitgap.data.decoding import Shape
 from fitgap.data.duplicates import equal_pairs, members
 from fitgap.data.naming import class_key
-from fitgap.data.relatives import COPIES, Relatives, workable_groups
+from fitgap.data.relatives import COPIES, Relatives, certain_groups, workable_groups
 from fitgap.data.scenes import copies_and_scenes
 from fitgap.data.source import PixelRange, Skipped, left_out_notes, split_role
 from fitgap.data.sources import open_source
@@ -61,6 +61,11 @@ class Collection:
     def groups(self) -> np.ndarray:
         """A number for each image, equal for relatives, but for guesses that fill a class."""
         return workable_groups(self.relatives, self.labels, np.arange(len(self.paths)), needed=2)
+
+    @cached_property
+    def certain_groups(self) -> np.ndarray:
+        """A number for each image, equal for those that are related beyond a guess."""
+        return certain_groups(self.relatives, len(self.paths))
 
     @property
     def skipped(self) -> list[Skipped]:

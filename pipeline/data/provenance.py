@@ -41,7 +41,7 @@ class Provenance:
         """
         was = np.array([self.images.get(path, ("", "", ""))[2] for path in collection.paths])
         train, dev, test = sides = [np.flatnonzero(was == role) for role in ROLES]
-        groups = np.concatenate([np.unique(collection.groups[side]) for side in sides])
+        groups = np.concatenate([np.unique(collection.certain_groups[side]) for side in sides])
         same_images = np.array_equal(np.flatnonzero(was != ""), np.union1d(now.unsealed, now.test))
         if not same_images or len(np.unique(groups)) < len(groups):
             return now

@@ -34,7 +34,7 @@ class Relatives:
 
 def sharing(keys: Sequence[Hashable | None]) -> np.ndarray:
     """Pair the images that have equal keys. An empty key relates to nothing."""
-    keyed = np.array([position for position, key in enumerate(keys) if key], int)
+    keyed = np.array([position for position, key in enumerate(keys) if key], np.int64)
     return keyed[equal_pairs(key for key in keys if key)]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fitgap.data.collection import Collection
+from fitgap.data.relatives import groupings, groups_per_class
 from fitgap.data.saved_splits import find_saved_roles
 from fitgap.data.source import split_role
 from fitgap.data.stratify import carve, joined, shuffled_groups
@@ -62,9 +63,8 @@ def make_splits(collection: Collection, settings: DataSettings, pool_dev: bool =
         raise FitgapError("--test-fraction has no effect: the data has its own test split.")
 
     def carve_from_train(role: str, fraction: float) -> None:
-        pool, salt = np.flatnonzero(roles == "train"), f"{settings.seed} {role}"
-        groups = shuffled_groups(pool, collection.groups, collection.digests, salt)
-        roles[joined(carve(groups, collection.labels, fraction)[0])] = role
+        pool = np.flatnonzero(roles == "train")
+        roles[_carve(collection, pool, role, fraction, settings.seed)] = role
 
     given, leaks = roles.copy(), _remove_leaks(collection, roles)
     if settings.test_fraction:  # before any pooling, so that every command seals the same images
@@ -95,7 +95,7 @@ def check_splits(collection: Collection, splits: Splits) -> None:
     if splits.dev_is_carved and (absent := set(range(len(classes))) - set(labels[splits.dev])):
         number = min(absent)
         images = splits.train[labels[splits.train] == number]
-        count, groups = len(images), len(set(collection.groups[images]))
+        count, groups = len(images), len(set(collection.certain_groups[images]))
         cause = f"it has {count} training image{'s' * (count != 1)}"
         if groups < count:
             cause += f", in {groups} group{'s' * (groups != 1)} of copies or related images"
@@ -113,6 +113,25 @@ def write_splits(path: Path, collection: Collection, splits: Splits) -> None:
         for image in images
     ]
     write_csv(path, ("path", "label", "split"), rows)
+
+
+def _carve(
+    collection: Collection, pool: np.ndarray, role: str, fraction: float, seed: int
+) -> np.ndarray:
+    """Take a share of the pool, keeping together all the relatives that the classes can spare."""
+    labels, certain = collection.labels, collection.certain_groups
+    sides_left = 2 if role == "test" else 1  # dev is still to come
+    available = groups_per_class(certain, labels, pool)
+    for groups in groupings(collection.relatives, labels, pool, sides_left + 1):
+        shuffled = shuffled_groups(pool, groups, collection.digests, f"{seed} {role}")
+        taken, left = map(joined, carve(shuffled, labels, fraction))
+        is_taken_from = (groups_per_class(certain, labels, taken) > 0) | (available < 2)
+        has_enough = groups_per_class(certain, labels, left) >= np.minimum(
+            available - 1, sides_left
+        )
+        if (is_taken_from & has_enough).all():
+            break
+    return taken
 
 
 def _given_roles(collection: Collection, sealed: str | None) -> tuple[np.ndarray, list[str]]:
@@ -150,10 +169,7 @@ def _saved_roles(
         lacking = np.isin(labels, np.setdiff1d(added, labels[roles == "dev"]))
         share = np.mean(roles[~new & (roles != "test")] == "dev")
         pool = np.flatnonzero(lacking & (roles == "train"))
-        groups = shuffled_groups(
-            pool, collection.groups, collection.digests, f"{settings.seed} dev"
-        )
-        roles[joined(carve(groups, labels, share)[0])] = "dev"
+        roles[_carve(collection, pool, "dev", share, settings.seed)] = "dev"
         names = some(collection.classes[number] for number in added)
         notes.append(f"New since {path}, and shared between train and dev only: {names}.")
     for role, fate in (("train", "join the training side"), (_UNUSED, "are not used")):
@@ -163,12 +179,12 @@ def _saved_roles(
 
 
 def _remove_leaks(collection: Collection, roles: np.ndarray) -> list[Leak]:
-    """Leave each group only in its most held-out split, changing `roles` in place."""
+    """Leave certain relatives only in their most held-out split, changing `roles` in place."""
     keeper: dict[int, int] = {}
     leaks = []
     for role in reversed(ROLES):
         for image in np.flatnonzero(roles == role).tolist():
-            kept = keeper.setdefault(collection.groups[image], image)
+            kept = keeper.setdefault(collection.certain_groups[image], image)
             if roles[kept] != role:
                 paths = collection.paths
                 leaks.append(Leak(paths[image], role, paths[kept], str(roles[kept])))

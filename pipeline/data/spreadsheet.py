@@ -75,7 +75,7 @@ def parse_csv(name: str, content: bytes, chosen: Chosen, limit: int | None = Non
             if best[0] >= 2:
                 break
         reader = rows(separator)
-        header = next(islice(reader, above, None), [])
+        header: list[str] = next(islice(reader, above, None), [])
         body = list(islice(_body(name, reader, header), limit))
     except csv.Error as error:
         raise FitgapError(f"{name} is not a valid CSV file: {error}.") from error

@@ -12,6 +12,7 @@ from fitgap.framework import quiet_import
 from fitgap.jobs.earlier import check_study_can_carry_on
 from fitgap.jobs.folder import claim_folder, dated, is_finished, unfinished
 from fitgap.jobs.preparation import (
+    audit_folds,
     backbone_revisions,
     check_finished_job,
     checked_architecture,
@@ -58,6 +59,7 @@ def _finish_study(settings: CompareSettings, folder: Path) -> None:
         checked_architecture(recipe, collection)
     design, store = plan_study(settings, arms, collection, splits.unsealed), OutcomeStore(folder)
     store.bind(design.fingerprint(collection))
+    audit_folds(folder, collection, design)
     machine = quiet_import("fitgap.training.device.policy").policy_for(settings).machine
     check_study_can_carry_on(folder, recipes, machine.precision, len(design.pool))
     if settings.ray:

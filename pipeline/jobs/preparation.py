@@ -8,8 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from fitgap.data.audit import take_audit
+from fitgap.data.audit import FOLDS, Audit, take_audit
 from fitgap.data.collection import Collection, load_collection
+from fitgap.data.kinship import straddling
 from fitgap.data.provenance import Provenance, take_provenance, this_release
 from fitgap.data.splits import Splits, check_splits, make_splits, write_splits
 from fitgap.errors import FitgapError, reported
@@ -19,6 +20,7 @@ from fitgap.jobs.folder import NETWORK
 from fitgap.models import hub
 from fitgap.models.architecture import Architecture, ModelError
 from fitgap.report.console import say
+from fitgap.report.contact_sheet import save_relatives_sheet
 from fitgap.report.data import show_data, show_findings
 from fitgap.settings import DataSettings, Recipe
 from fitgap.study.design import Design
@@ -43,6 +45,10 @@ def prepare_data(
     begun = read_json(saved, Provenance) if saved.exists() else None
     if begun and begun.release != this_release():  # which may have carved them otherwise
         splits = begun.saved_splits(collection, splits)
+    if (
+        begun and read_json(folder / "audit.json", Audit).relatives is None
+    ):  # its folds knew of none
+        collection = replace(collection, relatives=[k for k in collection.relatives if k.certain])
     check_splits(collection, splits)
     audit = take_audit(collection, splits)
     provenance = take_provenance(collection, splits, network)
@@ -52,12 +58,23 @@ def prepare_data(
                 shutil.copyfile(network, scratch)
         write_splits(folder / "splits.csv", collection, splits)
         write_json(folder / "audit.json", audit)
+        save_relatives_sheet(folder, audit, collection)
         write_json(saved, provenance)
     elif differences := begun.differences(provenance):
         raise FitgapError(_have_changed(folder, begun, differences))
     show_data(audit, pool_dev)
     show_findings(audit)
     return collection, splits
+
+
+def audit_folds(folder: Path, collection: Collection, design: Design) -> None:
+    """Add to the job's audit any relatives that its folds had to part."""
+    sides = [(fold.train[1], fold.scored) for fold in design.folds]
+    if warnings := straddling(collection, FOLDS, sides):
+        audit = read_json(folder / "audit.json", Audit)
+        write_json(
+            folder / "audit.json", replace(audit, straddling=audit.straddling | {FOLDS: warnings})
+        )
 
 
 def check_finished_job(settings: DataSettings, folder: Path, pool_dev: bool = False) -> None:

@@ -1,5 +1,6 @@
 """Opens a finished run's folder."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from fitgap.data.audit import Audit
 from fitgap.data.collection import Collection, load_collection
 from fitgap.data.provenance import Provenance
 from fitgap.data.saved_splits import read_splits
+from fitgap.data.sources import is_tree
 from fitgap.data.splits import Splits
 from fitgap.errors import FitgapError, reported
 from fitgap.files import read_json
@@ -62,8 +64,26 @@ class SavedRun:
 
     def load_data(self, moved_to: str | None = None) -> tuple[Collection, Splits]:
         """The very images that it trained on and watched. The test set stays sealed."""
-        settings = self.settings
-        collection = load_collection(replace(settings, data=moved_to or settings.data))
+        settings = replace(self.settings, data=moved_to or self.settings.data)
+        try:
+            return self._find_images(load_collection(settings))
+        except FitgapError:
+            if is_tree(settings.data):
+                # An earlier release may have read it otherwise, or a table may have been added.
+                labels = str(self.folder.resolve() / "splits.csv")
+                as_saved = replace(
+                    settings,
+                    labels_from=labels,
+                    path_column=None,
+                    label_column=None,
+                    split_column=None,
+                    group_column=None,
+                )
+                with suppress(FitgapError):
+                    return self._find_images(load_collection(as_saved))
+            raise
+
+    def _find_images(self, collection: Collection) -> tuple[Collection, Splits]:
         saved = read_splits(self.folder / "splits.csv")
         roles = np.array([saved.get(path, "") for path in collection.paths])
         splits = Splits(np.flatnonzero(roles == "train"), np.flatnonzero(roles == "dev"))

@@ -20,6 +20,7 @@ from fitgap.models.architecture import Weights
 from fitgap.models.stock import stock_model
 from fitgap.progress import progress_bar
 from fitgap.report.console import show_fields
+from fitgap.report.data import show_caveats
 from fitgap.report.review import save_pictures
 from fitgap.report.run import setup_fields, show_result
 from fitgap.report.run_page import write_run_page
@@ -102,6 +103,7 @@ def run(
         log.add_outcome(_hyperparameters(settings), _outcome(result))
     write_json(folder / "result.json", result)
     show_result(result, settings)
+    show_caveats(folder)
     save_pictures(folder, collection, result.review, augmented)
     write_run_page(folder)
     if keras.backend.backend() == "tensorflow" and not (folder / "saved_model").exists():

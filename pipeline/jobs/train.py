@@ -10,6 +10,7 @@ from fitgap.jobs.folder import CHECKPOINT, claim_folder, dated, is_finished
 from fitgap.jobs.preparation import check_finished_job, checked_architecture, prepare_data
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.report.console import say
+from fitgap.report.data import show_caveats
 from fitgap.report.run import show_files, show_result
 from fitgap.settings import TrainSettings
 
@@ -43,5 +44,6 @@ def show_finished_run(folder: Path) -> SavedRun:
     run = SavedRun.open(folder)
     say("This run had finished already. These are its saved results.")
     show_result(run.result, run.settings)
+    show_caveats(folder)
     show_files(folder)
     return run

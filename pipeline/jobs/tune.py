@@ -10,6 +10,7 @@ from fitgap.files import read_json, write_json
 from fitgap.jobs.earlier import began_before_0_3
 from fitgap.jobs.folder import JOURNAL, claim_folder, dated, is_finished, unfinished
 from fitgap.jobs.preparation import (
+    audit_folds,
     check_finished_job,
     prepare_data,
     prepare_workload,
@@ -45,6 +46,7 @@ def tune(settings: TuneSettings) -> SavedRun:
         folds = plan_folds(settings, collection, splits.unsealed)
         design = Design([Arm("start", recipe)], splits.unsealed, folds, [])
         OutcomeStore(folder).bind(design.fingerprint(collection))
+        audit_folds(folder, collection, design)
         # Once made, the choice stands: searching on after seeing the test score would unseal it.
         if not concluded.exists():
             write_json(concluded, _search(settings, design, collection, folder))

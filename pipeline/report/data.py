@@ -1,9 +1,11 @@
 """The terminal's account of the data, shared by every command that reads some."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from fitgap.data.audit import Audit
 from fitgap.errors import some
+from fitgap.files import read_json
 from fitgap.report.console import Table, counted, say, show_fields, show_list, show_table
 from fitgap.report.contact_sheet import RELATIVES_SHEET
 
@@ -54,9 +56,9 @@ def show_findings(audit: Audit) -> None:
     )
 
 
-def show_caveats(audit: Audit, folds_only: bool = False) -> None:
-    """Say what relatives mean for the scores that have just been shown."""
-    for caveat in audit.caveats(folds_only):
+def show_caveats(folder: Path, folds_only: bool = False) -> None:
+    """Say what relatives mean for the scores of the job in `folder`."""
+    for caveat in read_json(folder / "audit.json", Audit).caveats(folds_only):
         say(caveat, style="yellow")
 
 
@@ -77,7 +79,8 @@ def show_audit(audit: Audit) -> None:
         "each kept on one side of every split:",
         [some(group, limit=4) for group in audit.duplicates],
     )
-    show_caveats(audit)
+    for caveat in audit.caveats():
+        say(caveat, style="yellow")
     if audit.problem:
         say(f"Not ready to train: {audit.problem}", style="red")
     elif not (audit.skipped or audit.duplicates or audit.leaks or any(audit.straddling.values())):

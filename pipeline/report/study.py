@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fitgap.report.advice import advice, headline, train_command
 from fitgap.report.console import Table, counted, say, show_fields, show_list, show_table
+from fitgap.report.data import show_caveats
 from fitgap.settings import CompareSettings
 from fitgap.study.design import Design
 from fitgap.study.records import Study
@@ -77,6 +78,7 @@ def show_study(study: Study, settings: CompareSettings, folder: Path) -> None:
     show_table(gap_table(study))
     show_table(verdict_table(study))
     say()
+    show_caveats(folder, folds_only=True)
     show_list(
         "Most likely mislabelled (more in mistakes.csv):",
         [

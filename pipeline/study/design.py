@@ -3,12 +3,14 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitgap.data.collection import Collection
 from fitgap.data.feed import Batching
+from fitgap.data.relatives import groupings
 from fitgap.data.stratify import carve, deal_folds, joined, shuffled_groups
 from fitgap.errors import FitgapError
 from fitgap.settings import CompareSettings, Recipe
@@ -105,10 +107,29 @@ def plan_folds(
     pool: np.ndarray,
     fractions: Sequence[float] = (),
 ) -> list[Fold]:
+    """Deal the folds. Guessed relatives are parted only if no folds can be made otherwise."""
+    needs = (
+        3,
+        max(3, settings.folds),
+    )  # of groups in a class: for one fold's sides, or for every fold
+    *guessed, certain = groupings(collection.relatives, collection.labels, pool, *needs)
+    for groups in guessed:
+        with suppress(FitgapError):
+            return _deal(settings, collection, groups, pool, fractions)
+    return _deal(settings, collection, certain, pool, fractions)
+
+
+def _deal(
+    settings: CrossValidated,
+    collection: Collection,
+    groups: np.ndarray,
+    pool: np.ndarray,
+    fractions: Sequence[float],
+) -> list[Fold]:
     labels = collection.labels
 
     def shuffled(images: np.ndarray, *salt: int) -> list[np.ndarray]:
-        return shuffled_groups(images, collection.groups, collection.digests, str(salt))
+        return shuffled_groups(images, groups, collection.digests, str(salt))
 
     folds = []
     for repeat in range(settings.repeats):
@@ -120,18 +141,20 @@ def plan_folds(
             subsets = {part: joined(carve(train, labels, part)[0]) for part in fractions}
             seed = int(np.random.SeedSequence(identity).generate_state(1)[0])
             fold = Fold(repeat, number, {**subsets, 1: joined(train)}, joined(dev), scored, seed)
-            _check_fold(fold, collection, pool, settings.folds)
+            _check_fold(fold, collection, groups, pool, settings.folds)
             folds.append(fold)
     return folds
 
 
-def _check_fold(fold: Fold, collection: Collection, pool: np.ndarray, count: int) -> None:
+def _check_fold(
+    fold: Fold, collection: Collection, groups: np.ndarray, pool: np.ndarray, count: int
+) -> None:
     labels = collection.labels
     missing = set(labels[pool]) - set(labels[fold.train[1]])
     if missing or not all(map(len, (fold.dev, fold.scored, *fold.train.values()))):
         rarest = min(missing, default=np.bincount(labels[pool]).argmin())
-        groups = len(set(collection.groups[pool[labels[pool] == rarest]]))
+        found = len(set(groups[pool[labels[pool] == rarest]]))
         raise FitgapError(
             f"Class {collection.classes[rarest]} is too small for {count} folds: it has only "
-            f"{groups} independent images or groups. Add images, or try other --folds."
+            f"{found} independent images or groups. Add images, or try other --folds."
         )

@@ -72,6 +72,7 @@ def read(layout, **options):
         ("PetImages/{cat,dog}/ mine/", ":cat :dog", 10),
         ("pets/{cat,dog}/*20 mine/*2", ":cat :dog", 40),
         ("{cat,dog}/ docs/*1 unlabelled/", ":cat :dog", 10),
+        ("pets/{cat.,dog.} docs/*1", ":cat :dog", 10),
         ("{cat.,dog.} docs/*1 paper/*1", ":cat :dog", 10),
     ],
 )

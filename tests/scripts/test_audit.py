@@ -4,6 +4,7 @@ import shutil
 
 from PIL import Image
 
+import fitgap
 from support import numbered, python, script, write_pictures
 
 
@@ -36,3 +37,15 @@ def test_data_that_cannot_be_trained_on_is_still_audited(tmp_path):
     done = script("audit", "--data", tmp_path / "set", "--out", tmp_path / "é", env=ascii_terminal)
     assert done.returncode == 0, done.stderr
     assert "Not ready to train: 2 of the 2 files" in done.stdout
+
+
+def test_audit_says_how_it_read_the_data_and_what_it_grouped(tmp_path, capsys):
+    clips = [f"{label}/{label}_clip{number}/" for label in "ab" for number in range(5)]
+    data = write_pictures(tmp_path / "set", numbered(*clips, count=2))
+    (data / "notes.txt").touch()
+    audit = fitgap.audit(data, out=tmp_path / "out")
+    shown = capsys.readouterr().out
+    assert "Read as   classes from the folders at level 1 (a/a_clip0/0.png is a)" in shown
+    assert "Relatives: 20 images in 10 groups share a folder" in shown
+    assert audit.left_out == {"not images": 1} and "Left out 1 (not images): notes.txt" in shown
+    assert len(Image.open(tmp_path / "out" / "relatives.png").getcolors(10**6)) > 100

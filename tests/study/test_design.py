@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from fitgap.data.duplicates import equal_pairs
+from fitgap.data.relatives import Relatives
 from fitgap.errors import FitgapError
 from fitgap.report.advice import train_command
 from fitgap.settings import CompareSettings, Recipe
@@ -88,8 +90,9 @@ def test_bad_arms_say_why(options, message):
 def design_for(labels, groups, pool, **options):
     images = np.empty((len(labels), 8, 8, 3))
     digests = [str(number) for number in range(len(labels))]
+    relatives = [Relatives("share a group", equal_pairs(groups.tolist()), certain=True)]
     data = SimpleNamespace(
-        labels=labels, groups=groups, digests=digests, images=images, classes="ab"
+        labels=labels, relatives=relatives, digests=digests, images=images, classes="ab"
     )
     settings = CompareSettings(**options)
     return plan_study(settings, plan_arms(settings), data, pool)

@@ -12,7 +12,6 @@ from fitgap.settings import DataSettings
 from fitgap.settings.checks import option
 
 COLUMN_OPTIONS = ("path_column", "label_column", "split_column", "group_column")
-_FOLDER_OPTIONS = (*COLUMN_OPTIONS, "labels_from")
 
 
 @contextmanager
@@ -36,6 +35,13 @@ def is_set(name: str) -> bool:
     return is_folder or name.startswith("tfds:") or name.lower().endswith(suffixes)
 
 
+def is_tree(name: str | None) -> bool:
+    """Whether it names a folder or an archive."""
+    if not name:
+        return False
+    return Path(name).expanduser().is_dir() or name.lower().endswith(containers.ARCHIVE_SUFFIXES)
+
+
 def _open(
     settings: DataSettings,
     for_training: bool,
@@ -57,7 +63,7 @@ def _open(
         files = containers.list_folder(path)
         array_files = arrays.files_in(path)
         if array_files and not sifting.has_image_folders(files):
-            _refuse_options(settings, _FOLDER_OPTIONS, "images in files")
+            _refuse_options(settings, ("labels_from", *COLUMN_OPTIONS), "image files")
             return arrays.open_arrays(array_files, settings, for_training, trained_range, resources)
         return from_files(path, files, settings)
     if path.suffix.lower() in arrays.SUFFIXES:
@@ -75,14 +81,13 @@ def _open(
 
 
 def _check_options_apply(settings: DataSettings) -> None:
-    name = str(settings.data).lower()
-    is_folder = settings.data is not None and Path(settings.data).expanduser().is_dir()
-    if name.endswith(table.SUFFIXES) and not is_folder:
-        _refuse_options(settings, ["labels_from"], "a folder or an archive")
-        return
-    _refuse_options(settings, ["image_root"], "a table, such as a CSV file")
-    if not (is_folder or name.endswith(containers.ARCHIVE_SUFFIXES)):
-        _refuse_options(settings, _FOLDER_OPTIONS, "images in files")
+    is_table = str(settings.data).lower().endswith(table.SUFFIXES)
+    if not is_table:
+        _refuse_options(settings, ["image_root"], "a table, such as a CSV file")
+    if not is_tree(settings.data):
+        _refuse_options(settings, ["labels_from"], "a folder or an archive of images")
+        if not is_table:
+            _refuse_options(settings, COLUMN_OPTIONS, "a table, or a folder that holds one")
 
 
 def _refuse_options(settings: DataSettings, fields: Sequence[str], needed: str) -> None:

@@ -58,8 +58,9 @@ def _label(origin: Path, sifted: Sifted, settings: DataSettings) -> Source:
     chosen, insisted = chosen_columns(settings), settings.labels_from
     copies = {file.parts for file in find_second_copies(sifted.photos)}
     tree = Tree([file for file in sifted.photos if file.parts not in copies])
+    notes: list[str] = []
     if insisted and stem_and_suffix(insisted)[1] in TABLE_SUFFIXES:
-        tables, notes, insisted = [_insisted_table(origin, sifted, settings)], [], TABLES
+        tables, insisted = [_insisted_table(origin, sifted, settings)], TABLES
     else:
         tables, notes = find_side_tables(sifted.tables, tree.photos, chosen)
     for role, name in chosen.items():
@@ -77,10 +78,9 @@ def _label(origin: Path, sifted: Sifted, settings: DataSettings) -> Source:
         source = from_tables(origin, tree, [side for side in tables if side.table.label_source])
     else:
         source = from_tree(origin, tree, reading, tables)
-    accounted = {file.path for file in (*source.entries, *source.skipped, *source.left_out)}
-    accounted |= {side.name for side in tables}
+    used = {entry.path for entry in source.entries} | {side.name for side in tables}
     repeated = [Skipped("/".join(parts), "a second copy of the set") for parts in sorted(copies)]
-    left_out = [file for file in (*repeated, *sifted.left_out) if file.path not in accounted]
+    left_out = [file for file in (*repeated, *sifted.left_out) if file.path not in used]
     splits = some(sorted({entry.split for entry in source.entries} - {""}))
     return replace(
         source,

@@ -7,8 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from fitgap.data.source import Entry, PixelRange, Skipped, Source, left_out_notes, printable
-from fitgap.data.sources import COLUMN_OPTIONS, arrays, is_set, open_source, table
-from fitgap.data.sources.containers import ARCHIVE_SUFFIXES
+from fitgap.data.sources import COLUMN_OPTIONS, arrays, is_set, is_tree, open_source, table
 from fitgap.errors import FitgapError
 from fitgap.settings import DataSettings
 
@@ -41,10 +40,10 @@ def _single_files(paths: list[Path]) -> Source:
 def _open_set(
     name: str, trained_on: DataSettings, trained_range: PixelRange | None, resources: ExitStack
 ) -> Source:
-    kept = ["channels", "pixel_range"]
+    kept, folder = ["channels", "pixel_range"], Path(name).expanduser()
     if name.lower().endswith(table.SUFFIXES):
         kept += ["image_root", *COLUMN_OPTIONS]
-    elif name.lower().endswith(ARCHIVE_SUFFIXES) or _holds_image_files(Path(name).expanduser()):
+    elif is_tree(name) and not (folder.is_dir() and arrays.files_in(folder)):
         kept += ["labels_from", *COLUMN_OPTIONS]
     settings = DataSettings(data=name, **{field: getattr(trained_on, field) for field in kept})
     try:
@@ -54,7 +53,3 @@ def _open_set(
     except FitgapError as error:
         return Source("", [], lambda _: [], skipped=[Skipped(printable(Path(name)), str(error))])
     return replace(source, notes=source.notes + left_out_notes(source.left_out))
-
-
-def _holds_image_files(path: Path) -> bool:
-    return path.is_dir() and not arrays.files_in(path)

@@ -90,7 +90,7 @@ def _sizes(chains: Mapping[Chain, int], depth: int) -> Counter[str]:
 
 
 def _names_below(chains: Mapping[Chain, int], depth: int) -> dict[str, set[str]]:
-    below = defaultdict(set)
+    below: dict[str, set[str]] = defaultdict(set)
     for chain in chains:
         below[chain[depth]].update(chain[depth + 1 :])
     return below
@@ -143,10 +143,15 @@ def _holds_the_set(chains: Mapping[Chain, int], depth: int, sizes: Counter[str])
     below, share = _names_below(chains, depth), size / sizes.total()
     inside = below[largest]
     is_mirrored = any(len(inside & below[name]) > 1 and not is_stray(name) for name, _ in others)
-    if len(inside) < 2 or is_mirrored or inside & sizes.keys() - {largest}:
+    if is_mirrored or inside & sizes.keys() - {largest}:
         return None
     words = f"{largest} may be the set, and the others strays"
-    if all(is_stray(name) for name, _ in others) or (is_holder(largest) and share > 0.5):
+    are_strays = all(is_stray(name) for name, _ in others)
+    if len(inside) < 2:  # then its classes would be in file names or a table
+        if are_strays and share >= 0.8:
+            return Evidence(-6, words)
+        return Evidence(-2, words) if is_holder(largest) and share > 0.5 else None
+    if are_strays or (is_holder(largest) and share > 0.5):
         return Evidence(-4, words)
     if kind_of(sizes) is Kind.OUTCOMES or kind_of(inside) not in (Kind.WORDS, Kind.OUTCOMES):
         return None

@@ -83,7 +83,8 @@ def split_in_name(name: str) -> str:
 
 
 def _find_splits(tree: _Tree, parent: Folder) -> dict[Folder, Place]:
-    here, found = _splits_in(tree, parent), {}
+    here = _splits_in(tree, parent)
+    found: dict[Folder, Place] = {}
     for name in tree.children[parent]:
         folder = (*parent, name)
         if name not in here:
