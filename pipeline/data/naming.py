@@ -27,7 +27,8 @@ _HOLDER = r"(.*[^a-z])?(images?|imgs?|photos?|pictures|pics|frames|data|dataset|
 _PATTERNS = {
     Kind.VERSIONS: r"(.*[^a-z])?(colou?r|rgb|gr[ae]y(scale)?|segmented|raw|orig(inal)?s?"
     r"|aug(mented|mentation)?|(pre)?processed|resized|cropped|thumb(nail)?s|\d+x\d*|\d+px)"
-    r"([ _-](images?|data|dataset|set))?|(v|version)[ _-]?\d(\.\d)?",
+    r"([ _-](images?|data|dataset|set))?|(v|version)[ _-]?\d(\.\d)?"
+    r"|(augmented|original)[ _-].*data(set)?",
     Kind.PARTS: _numbered(
         "part|batch|shard|chunk|fold|folder|set|subset|split|dis[ck]|vol|volume|archive|upload"
         "|download|images?|imgs?|photos?|data|dataset|patient"
@@ -57,7 +58,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\u00ad"))
 
 def kind_of(names: Collection[str]) -> Kind:
     """Say what most of these folders' names look like."""
-    lowered = [name.lower() for name in names]
+    lowered = [spaced(name) for name in names]
     if all(re.fullmatch(r"0|[1-9]\d{0,2}", name) for name in lowered):
         return Kind.INDICES
     for kind, pattern in _KINDS.items():
@@ -69,6 +70,11 @@ def kind_of(names: Collection[str]) -> Kind:
 def is_holder(name: str) -> bool:
     """Whether a folder's name says only that it holds images, as `imgs` and `PetImages` do."""
     return bool(re.fullmatch(_HOLDER, spaced(name)))
+
+
+def is_subset(name: str) -> bool:
+    """Whether a folder's name says that it is a set of its own, as `lung_image_sets` does."""
+    return bool(re.search(r"(?<![a-z])(data|(data|sub)?sets?)(?![a-z])", spaced(name)))
 
 
 def is_stray(name: str) -> bool:

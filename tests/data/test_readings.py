@@ -90,6 +90,8 @@ def test_a_clear_reading_is_taken(layout, expected, used):
         ("{0,1,2}/{ann,bob}/", "plain numbers", ["0 1 2", "ann bob"]),
         ("pets/{cat,dog}/ mine/*3", "may be the set", ["mine pets", "cat dog"]),
         ("subject{1,2}/{happy_,sad_}", "file names", ["subject1 subject2", "happy sad"]),
+        ("lung_set/{a,b}/ skin_set/{c,d}/", "filing", ["lung_set skin_set", "a b c d"]),
+        ("{AugmentedData,OriginalData}/{fern,ivy}/", "versions", ["fern ivy"]),
         ("{color,segmented}/{fern,ivy}/", "versions of the same images", ["fern ivy"]),
     ],
 )

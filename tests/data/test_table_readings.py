@@ -101,7 +101,10 @@ def test_tables_that_do_not_give_the_classes_are_named(tmp_path):
     write(tmp_path / "boxes.csv", ("file", "x", "y"), *((x, 1, n) for n, x in enumerate(NAMES)))
     write(tmp_path / "answers.csv", ("path", "label", "confidence"), *((x, 1, 1) for x in NAMES))
     write(tmp_path / "torn.csv", ("path", "label"), (NAMES[0], "a", "b"))
+    write(tmp_path / "list.txt", *([f"{name} 1"] for name in NAMES))
+    (tmp_path / "elm" / "book.xlsx").touch()
     collection = load(tmp_path)
+    assert any(note.startswith("Not read: elm/book.xlsx, list.txt.") for note in collection.notes)
     assert labels(collection) == LABELS
     assert all(
         name in " ".join(collection.notes) for name in ("boxes", "answers", "torn.csv, line")

@@ -114,9 +114,11 @@ def _check_for_versions(origin: Path, tree: Tree, winner: Reading, readings: lis
 
 def _refusal(opening: str, readings: list[Reading], tables: list[SideTable]) -> FitgapError:
     lines = [opening]
-    for side in tables:
-        if not any(other.table.label_source for other in tables):
-            lines.append(f"{side.name} names its images. {side.table.label_advice()}")
+    if not any(side.table.label_source for side in tables):
+        likely = [side for side in tables if side.table.possible_labels()] or tables
+        lines += [
+            f"{side.name} names its images. {side.table.label_advice()}" for side in likely[:3]
+        ]
     if readings:
         lines.append("To insist on a reading, give its option:")
     for reading in readings:

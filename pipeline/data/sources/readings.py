@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
-from fitgap.data.naming import Kind, is_holder, is_stray, is_unlabelled, kind_of
+from fitgap.data.naming import Kind, is_holder, is_stray, is_subset, is_unlabelled, kind_of
 
 Chain = tuple[str, ...]
 
@@ -115,6 +115,8 @@ def _weigh_level(
     kind = kind_of(classes)
     if kind in _WEIGHT_OF_NAMES:
         yield Evidence(_WEIGHT_OF_NAMES[kind], f"they look like {kind.value}")
+    elif _only_file_others(chains, depth):
+        yield Evidence(-4, "they look like a filing of the folders inside")
     if outer is None or outer.depth is None:
         yield Evidence(2, "they are the outermost")
         if kind is Kind.OUTCOMES:
@@ -135,6 +137,15 @@ def _weigh_level(
         yield Evidence(3, f"the same few numbers, from 0, recur inside the {outer.description}")
     elif kind not in (Kind.SERIALS, Kind.INDICES) or is_under_no_class:
         yield Evidence(2, f"the same names recur inside the {outer.description}")
+
+
+def _only_file_others(chains: Mapping[Chain, int], depth: int) -> bool:
+    """Such as lung_set/ and colon_set/, or a/ for abbey and airport."""
+    return all(
+        (len(inside) > 1 and is_subset(name))
+        or (len(name) == 1 and inside and all(n.isalpha() and n[0] == name != n for n in inside))
+        for name, inside in _names_below(chains, depth).items()
+    )
 
 
 def _holds_the_set(chains: Mapping[Chain, int], depth: int, sizes: Counter[str]) -> Evidence | None:

@@ -1,5 +1,6 @@
 """The tables in a folder or archive that name its images."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +11,12 @@ from fitgap.data.sources.containers import File
 from fitgap.data.sources.exports import parse_sheet
 from fitgap.data.sources.finding import Finder
 from fitgap.data.sources.rows import HINT, Table, interpret
+from fitgap.data.sources.sifting import TABLE_SUFFIXES, WORKBOOK_SUFFIXES
 from fitgap.data.sources.table import Located
 from fitgap.data.spreadsheet import Sheet
 from fitgap.errors import FitgapError, some
 
-_ROWS_SEEN = 1000
+_ROWS_SEEN, _BYTES_SEEN = 1000, 2**16
 _MOST_TABLES = 200  # of one format. More than that are a file for each image, and no table
 
 
@@ -49,14 +51,24 @@ def find_side_tables(
     ]
     if not candidates:
         return [], []
-    finder, tables, notes = Finder(photos), [], []
+    finder, tables, notes, unread = Finder(photos), [], [], []
     for file in candidates:
+        suffix = stem_and_suffix(file.parts[-1])[1]
         try:
-            if table := read_side_table(file, finder, chosen):
+            if suffix in TABLE_SUFFIXES and (table := read_side_table(file, finder, chosen)):
                 tables.append(table)
+                continue
         except FitgapError as error:
-            if not file.parts[-1].lower().endswith(".json"):  # most JSON files are no table
+            if suffix != ".json":  # most JSON files are no table
                 notes.append(f"A table is not used. {error}")
+                continue
+        if suffix in WORKBOOK_SUFFIXES or (suffix in (".json", ".txt") and _mentions(file, finder)):
+            unread.append(file.path)
+    if unread:
+        notes.append(
+            f"Not read: {some(unread, 3)}. If the labels are there, save them beside the images as "
+            "a CSV file with the columns path and label."
+        )
     return tables, notes
 
 
@@ -84,6 +96,12 @@ def named_table(name: str, files: list[File]) -> File | None:
     inside = next((file for file in files if file.path == name), None)
     path = Path(name).expanduser()
     return inside or (File((path.name,), "", lambda: path) if path.is_file() else None)
+
+
+def _mentions(file: File, finder: Finder) -> bool:
+    """Whether the start of a list, or of another program's JSON, names several of the images."""
+    words = set(re.findall(r'[^\s",;|]+', file.content()[:_BYTES_SEEN].decode(errors="replace")))
+    return sum(finder.knows(word) for word in words if not word.isdecimal()) > 2
 
 
 def _path_column(sheet: Sheet, finder: Finder, chosen: Chosen) -> int | None:

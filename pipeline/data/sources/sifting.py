@@ -11,8 +11,10 @@ from fitgap.data.sources.containers import File, is_junk, spread
 from fitgap.data.sources.masks import find_masks
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
+WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet")  # these are named, and not read
 
-_SIDECARS = {*TABLE_SUFFIXES, ".txt", ".md", ".xml", ".xmp", ".aae", ".yaml", ".mat", ".py"}
+_MAY_HOLD_LABELS = {*TABLE_SUFFIXES, *WORKBOOK_SUFFIXES, ".txt"}
+_SIDECARS = {*_MAY_HOLD_LABELS, ".md", ".xml", ".xmp", ".aae", ".yaml", ".mat", ".py"}
 _RESULT_FILES = {"settings.json", "audit.json", "splits.csv"}  # fitgap's figures are no class
 _FILES_TRIED = 5
 
@@ -46,7 +48,7 @@ def sift(files: list[File]) -> Sifted:
     return Sifted(
         photos=[file for file in files if file.parts not in reasons],
         masks=masks,
-        tables=[file for file in visible if _suffix(file) in TABLE_SUFFIXES],
+        tables=[file for file in visible if _suffix(file) in _MAY_HOLD_LABELS],
         left_out=[
             Skipped(file.path, reasons[file.parts]) for file in files if file.parts in reasons
         ],

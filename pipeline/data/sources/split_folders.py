@@ -160,4 +160,6 @@ def _home_of_the_set(tree: _Tree, top: Folder, splits: dict[Folder, Place]) -> F
     home = min((folder[:-1] for folder in training), key=len)
     if any(folder[: len(home)] != home for folder in training):
         return None
+    if tree.size[home] < tree.size[()] / 3:
+        return None
     return home if home == top or any(tree.children[folder] for folder in training) else None
