@@ -136,6 +136,9 @@ def test_roboflows_one_hot_tables(tmp_path):
 def test_one_hot_columns_are_told_from_other_flags(parts):
     rows = [(name, float(n % 2 == 0), float(n % 2), 30 + n) for n, name in enumerate(NAMES)]
     assert labels(load(write(parts / "t.csv", ("image", "elm", "oak", "age"), *rows))) == LABELS
+    table = write(parts / "t.csv", ("image", "elm", "oak", "age"), *rows * 2, ("x0", "1O", 0, 3))
+    with pytest.raises(FitgapError, match="line 18: the one-hot column elm holds '1O'"):
+        load(table)
     rows = [(name, n % 2, n // 4) for n, name in enumerate(NAMES)]
     table = write(parts / "t.csv", ("image", "smoker", "male"), *rows)
     assert advice(table, "--label-column") == ["smoker", "male"]

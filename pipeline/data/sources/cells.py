@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 from fitgap.data.naming import tidy
 from fitgap.data.spreadsheet import Sheet
-from fitgap.errors import some
+from fitgap.errors import FitgapError, some
 
 # Spelt out, since Na and None can be classes.
 _MISSING = {
@@ -18,7 +18,6 @@ _NO_GROUP = {"none", "unknown", "missing", *map(str.casefold, _MISSING), *_MISSI
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _LIST = re.compile(r"""(?:\{"choices":\s*)?\[((?:\s*(?:"[^"]*"|'[^']*'|\d+)\s*,?)*)\]\}?""")
 _ITEM = re.compile(r""""([^"]*)"|'([^']*)'|(\d+)""")
-_FLAGS = {"1": True, "true": True, "0": False, "false": False, "": False}
 _JOINER = " + "
 
 
@@ -39,12 +38,8 @@ def as_group(cell: str) -> str:
 
 def one_hot_labels(sheet: Sheet, free: list[int]) -> tuple[list[int], list[str]] | None:
     """Give the one-hot columns among those that are `free`, and each row's label."""
-    flags = {}
-    for at in free:
-        cells = sheet.column(at)
-        meaning = {cell: _FLAGS.get(_plain_number(cell).lower()) for cell in set(cells)}
-        if None not in meaning.values() and any(meaning):
-            flags[at] = [meaning[cell] for cell in cells]
+    columns = {at: _as_flags(sheet.column(at)) for at in free}
+    flags = {at: found for at, found in columns.items() if found}
     names = [tidy(sheet.header[at]) for at in flags]
     marked = [
         sorted(name for name, flag in zip(names, row, strict=True) if flag)
@@ -54,6 +49,13 @@ def one_hot_labels(sheet: Sheet, free: list[int]) -> tuple[list[int], list[str]]
     is_mostly_single = sum(len(row) == 1 for row in marked) >= 0.75 * len(marked)
     if len(flags) < 2 or not (is_mostly_single or is_roboflow(sheet)):
         return None
+    for at, found in flags.items():
+        if None in found:
+            line, cells = sheet.rows[found.index(None)]
+            raise FitgapError(
+                f"{sheet.name}, line {line}: the one-hot column {sheet.header[at]} holds "
+                f"{cells[at]!r}. Make it 0 or 1, or remove the row."
+            )
     return list(flags), [_JOINER.join(n for n in row if n != "Unlabeled") for row in marked]
 
 
@@ -83,6 +85,20 @@ def several_labels_notes(labels: list[str]) -> list[str]:
         f"Several labels in one cell: {some(map(repr, several), 4)}. Each joins two or more other "
         "classes, and is read as a class of its own, since an image has only one."
     ]
+
+
+def _as_flags(cells: list[str]) -> list[bool | None]:
+    """What each cell says, if nearly all are 0 or 1. A missing one is 0, and a faulty one None."""
+
+    def meaning(cell: str) -> bool | None:
+        try:
+            return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+        except ValueError:
+            return {"true": True, "false": False}.get(cell.lower())
+
+    known = {cell: False if not cell or cell in _MISSING else meaning(cell) for cell in set(cells)}
+    flags = [known[cell] for cell in cells]
+    return flags if any(known) and flags.count(None) <= len(flags) / 10 else []
 
 
 def _unlisted(cell: str) -> str:

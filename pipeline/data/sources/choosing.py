@@ -1,5 +1,6 @@
 """Chooses among the readings of a folder, or refuses and shows them."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,8 @@ from fitgap.data.sources.tree import Tree
 from fitgap.errors import FitgapError, some
 
 TABLES = "tables"
+
+_UNALTERED = re.compile("orig|raw|colou?r|rgb", re.IGNORECASE)
 
 
 def choose(origin: Path, tree: Tree, tables: list[SideTable], insisted: str | None) -> Reading:
@@ -99,7 +102,7 @@ def _check_for_versions(origin: Path, tree: Tree, winner: Reading, readings: lis
         }
         if len(held) < 2:
             continue
-        version = held[min(held)]
+        version = held[min(held, key=lambda name: (not _UNALTERED.search(name), name))]
         advice = f"Unpack it, and give one version as --data, such as {'/'.join(version)}."
         if origin.is_dir():
             advice = (
