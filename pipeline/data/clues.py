@@ -74,38 +74,37 @@ def _folders(entries: Sequence[Entry]) -> list[Hashable]:
     """Each image's patient above its class, or else its video within the class."""
     homes = [(entry.path.rpartition("/")[0], entry.label, entry.split) for entry in entries]
     around = {home: _around_class(home[0], home[1]) for home in set(homes)}
-    outer = {above for above, _ in around.values()}
-    outer_depth = _level(outer, FEWEST_FOLDERS) or _level(outer, 2, _PERSON)
+    outer = {(above, label) for (_, label, _), (above, _) in around.items()}
+    people = {(above, label) for above, label in outer if any(map(_PERSON.fullmatch, above))}
+    outer_depth = _level(outer, FEWEST_FOLDERS) or _level(people, 2)
     inner = defaultdict(set)
-    for (_, label, _), (above, within) in around.items():
-        if within:
-            inner[label].add(above + within)
+    for (_, label, _), (_, within) in around.items():
+        inner[label].add((within, label))
     depths = {label: _level(chains, FEWEST_FOLDERS) for label, chains in inner.items()}
     if any(depths.values()):  # then the few folders of another class are of the same kind
         depths = {label: depths[label] or _level(chains, 2) for label, chains in inner.items()}
 
     def key(home: tuple[str, str, str]) -> Hashable:
         (above, within), (_, label, split) = around[home], home
-        if outer_depth and len(above) >= outer_depth:
+        if 0 < outer_depth <= len(above):
             return above[:outer_depth]
-        depth, chain = depths.get(label, 0), above + within
-        if not 0 < depth <= len(chain):
+        if not 0 < depths[label] <= len(within):
             return None
+        chain = within[: depths[label]]
         # Plain numbers start afresh in each class and split, but a subject's name does not.
-        is_local = kind_of(chain[depth - 1 : depth]) is Kind.INDICES
-        return (chain[:depth], label, split) if is_local else chain[:depth]
+        return (
+            (above, chain, label, split) if kind_of(chain[-1:]) is Kind.INDICES else (above, chain)
+        )
 
     keys = {home: key(home) for home in around}
     return [keys[home] for home in homes]
 
 
 def _around_class(folder: str, label: str) -> tuple[Chain, Chain]:
-    """The folders above and within the class's own, if it has one, less splits and parts."""
+    """The folders above the class's own, and within it. A table's paths may have no such folder."""
     names = [class_key(name) for name in folder.split("/") if name]
     at = names.index(class_key(label)) if class_key(label) in names else len(names)
     above = tuple(name for name in names[:at] if _may_relate(name))
-    if at == len(names):  # these may be classes under other names, so they are counted by class
-        return (), above
     return above, tuple(name for name in names[at + 1 :] if not split_role(name))
 
 
@@ -114,10 +113,11 @@ def _may_relate(name: str) -> bool:
     return not (is_part or split_role(name))
 
 
-def _level(chains: set[Chain], fewest: int, pattern: re.Pattern[str] | None = None) -> int:
-    """The first depth, from 1, at which there are at least `fewest` folders. Or 0, if none."""
-    for depth in range(1, max(map(len, chains), default=0) + 1):
-        found = {chain[:depth] for chain in chains if len(chain) >= depth}
-        if sum(not pattern or bool(pattern.fullmatch(f[-1])) for f in found) >= fewest:
+def _level(labelled: set[tuple[Chain, str]], fewest: int) -> int:
+    """The first depth, from 1, with at least `fewest` folders that are not one to a class. Or 0."""
+    for depth in range(1, max((len(chain) for chain, _ in labelled), default=0) + 1):
+        found = {(chain[:depth], label) for chain, label in labelled if len(chain) >= depth}
+        folders, labels = {chain for chain, _ in found}, {label for _, label in found}
+        if len(folders) >= fewest and len(found) > len(labels):
             return depth
     return 0

@@ -59,12 +59,12 @@ class Collection:
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """A number for each image, equal for relatives, but for guesses that fill a class."""
+        """Number the images, alike for relatives, but for guesses that fill a class."""
         return workable_groups(self.relatives, self.labels, np.arange(len(self.paths)), needed=2)
 
     @cached_property
     def certain_groups(self) -> np.ndarray:
-        """A number for each image, equal for those that are related beyond a guess."""
+        """Number the images, alike for those that are related beyond a guess."""
         return certain_groups(self.relatives, len(self.paths))
 
     @property

@@ -28,7 +28,7 @@ _NO_RELATIVES = re.compile(r"class|label|categor|annotat|project|licen[cs]e|spli
 
 
 def match_columns(header: Sequence[str], chosen: Chosen) -> dict[str, list[int]]:
-    """Give the columns that could play each role, best first."""
+    """Return the columns that could play each role, best first."""
     cells = [simplify(cell) for cell in header]
     taken = {simplify(name) for name in chosen.values() if name}
     if "x" in cells and "x" not in taken:  # then y is a coordinate
@@ -43,7 +43,7 @@ def match_columns(header: Sequence[str], chosen: Chosen) -> dict[str, list[int]]
 
 
 def hints_at_relatives(header: str) -> bool:
-    """Whether rows that share a cell in this column may show one thing, as with `lesion_id`."""
+    """Say whether rows that share a cell in this column may show one thing, as with `lesion_id`."""
     if _SHOT_OFTEN.fullmatch(simplify(header)):
         return True
     return bool(re.search(r"[ _.-]u?id$", spaced(header))) and not _NO_RELATIVES.search(
@@ -52,5 +52,5 @@ def hints_at_relatives(header: str) -> bool:
 
 
 def simplify(header: str) -> str:
-    """Give a header without case, spaces or punctuation."""
+    """Return a header without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", header.casefold())

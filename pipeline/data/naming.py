@@ -53,7 +53,7 @@ _UNLABELLED = re.compile(
     r"unlabell?ed.*|unsorted|(seg_|to_|single_)?pred(ict|ictions?)?|inference|to[ _-]?(sort|label)"
 )
 _ROBOFLOW = re.compile(r"(.+?)(_[a-z]{3,4})?\.rf\.[\da-z]{6,}(\.\w+)?", re.IGNORECASE)
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\u00ad"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u2060\ufeff\u00ad"))
 
 
 def kind_of(names: Collection[str]) -> Kind:
@@ -68,44 +68,44 @@ def kind_of(names: Collection[str]) -> Kind:
 
 
 def is_holder(name: str) -> bool:
-    """Whether a folder's name says only that it holds images, as `imgs` and `PetImages` do."""
+    """Say whether a folder's name says only that it holds images, as `imgs` and `PetImages` do."""
     return bool(re.fullmatch(_HOLDER, spaced(name)))
 
 
 def is_subset(name: str) -> bool:
-    """Whether a folder's name says that it is a set of its own, as `lung_image_sets` does."""
+    """Say whether a folder's name says that it is a set of its own, as `lung_image_sets` does."""
     return bool(re.search(r"(?<![a-z])(data|(data|sub)?sets?)(?![a-z])", spaced(name)))
 
 
 def is_stray(name: str) -> bool:
-    """Whether a folder's name is one that often stands beside a set, such as `docs`."""
+    """Say whether a folder's name is one that often stands beside a set, such as `docs`."""
     return bool(_STRAY.fullmatch(name.lower())) or is_unlabelled(name)
 
 
 def is_unlabelled(name: str) -> bool:
-    """Whether a folder's name says that its images have no class yet."""
+    """Say whether a folder's name says that its images have no class yet."""
     return bool(_UNLABELLED.fullmatch(name.lower()))
 
 
 def roboflow_source(file_name: str) -> str | None:
-    """Give the SOURCE of a name like SOURCE_jpg.rf.HASH.jpg, which its altered copies share."""
+    """Return the SOURCE of a name like SOURCE_jpg.rf.HASH.jpg, which its altered copies share."""
     match = _ROBOFLOW.fullmatch(file_name) if ".rf." in file_name else None
     return match[1] if match else None
 
 
 def spaced(name: str) -> str:
-    """Give a name in lower case, with a space between the words of one like `TrainImages`."""
+    """Return a name in lower case, with a space between the words of one like `TrainImages`."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
 
 
 def tidy(text: str) -> str:
-    """Give text without invisible characters, and with single plain spaces."""
+    """Return text without invisible characters, and with single plain spaces."""
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
 @lru_cache(maxsize=4096)
 def class_key(label: str) -> str:
-    """Give what all spellings of a class share. Cat and cat are one, but A and a are letters."""
+    """Return what all spellings of a class share. Cat and cat are one, but A and a are letters."""
     label = tidy(label) or label
     return label.casefold() if len(label) > 1 else label
 

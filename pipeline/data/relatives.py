@@ -39,14 +39,14 @@ def sharing(keys: Sequence[Hashable | None]) -> np.ndarray:
 
 
 def certain_groups(relatives: Sequence[Relatives], count: int) -> np.ndarray:
-    """Give a number for each image, equal for those that are certainly related."""
+    """Return a number for each image, equal for those that are certainly related."""
     return connect(count, np.empty((0, 2), int), *(k.pairs for k in relatives if k.certain))
 
 
 def workable_groups(
     relatives: Sequence[Relatives], labels: np.ndarray, pool: np.ndarray, needed: int
 ) -> np.ndarray:
-    """Give a number for each image, equal for relatives.
+    """Return a number for each image, equal for relatives.
 
     Each guess in turn is left out of the classes to which it would leave, within `pool`, fewer than
     `needed` groups, or one group that is nearly the whole class.
@@ -76,7 +76,7 @@ def groupings(
 def with_trained_relative(
     kind: Relatives, count: int, trained: np.ndarray, scored: np.ndarray
 ) -> np.ndarray:
-    """Give those of the `scored` images that have a relative of this kind among `trained`."""
+    """Return those of the `scored` images that have a relative of this kind among `trained`."""
     families = connect(count, kind.pairs)
     return scored[np.isin(families[scored], families[trained])]
 

@@ -14,7 +14,7 @@ _SHARE_OF_A_CLASS = 0.25
 def copies_and_scenes(
     prepared: Prepared, labels: np.ndarray, near: bool
 ) -> tuple[np.ndarray, Relatives]:
-    """Give a number for each image, equal for copies, and the look-alikes that are no copies."""
+    """Return a number for each image, equal for copies, and the look-alikes that are no copies."""
     alike, class_sizes = find_duplicates(prepared, near), np.bincount(labels)
     crowds = [group for group in members(alike) if near and len(group) >= _FEWEST_SHOTS]
     identical = find_duplicates(prepared, near=False) if crowds else alike

@@ -33,7 +33,7 @@ class Sheet(NamedTuple):
 def read_table(
     path: Path, chosen: Chosen, needed: Set[str] = frozenset({"path", "label"})
 ) -> tuple[dict[str, str], list[tuple[int, dict[str, str]]]]:
-    """Give each column's role, if any, and each row's line number with its cells by role.
+    """Return each column's role, if any, and each row's line number with its cells by role.
 
     Args:
         needed: the roles that must have a column.

@@ -34,6 +34,8 @@ from support import load, load_and_split, picture, write_pictures
         ("patient{two}/{label}/{n}.png", 2),
         ("part{five}/{label}/{n}.png", 40),
         ("/srv/shots/visit{five}/{n}.png", 5),
+        ("frames/{five}/{n}.png", 5),
+        ("{label}s/{n}.png", 40),
         ("images_{five}/{n}.png", 40),
         ("{label}/{version}/{half}.png", 20),
         ("{label}/{five}_jpg.rf.{n:08x}.jpg", 10),

@@ -29,14 +29,14 @@ def open_source(
 
 
 def is_set(name: str) -> bool:
-    """Whether it names many images, and not one."""
+    """Say whether it names many images, and not one."""
     suffixes = (*arrays.SUFFIXES, *table.SUFFIXES, *containers.ARCHIVE_SUFFIXES)
     is_folder = Path(name).expanduser().is_dir()
     return is_folder or name.startswith("tfds:") or name.lower().endswith(suffixes)
 
 
 def is_tree(name: str | None) -> bool:
-    """Whether it names a folder or an archive."""
+    """Say whether it names a folder or an archive."""
     if not name:
         return False
     return Path(name).expanduser().is_dir() or name.lower().endswith(containers.ARCHIVE_SUFFIXES)

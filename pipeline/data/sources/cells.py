@@ -22,7 +22,7 @@ _JOINER = " + "
 
 
 def as_labels(cells: list[str]) -> list[str]:
-    """Give the label in each cell of a column, or "" where it is missing."""
+    """Return the label in each cell of a column, or "" where it is missing."""
     labels = {cell: _plain_number(_unlisted(tidy(cell))) for cell in set(cells)}
     # Where signs such as + are classes, so are - and ?.
     signs = {label for label in labels.values() if len(label) == 1 and not label.isalnum()}
@@ -31,13 +31,13 @@ def as_labels(cells: list[str]) -> list[str]:
 
 
 def as_group(cell: str) -> str:
-    """Give what all spellings of a group share, or "" where it is missing."""
+    """Return what all spellings of a group share, or "" where it is missing."""
     group = _plain_number(tidy(normalize("NFKC", cell))).casefold()
     return "" if group in _NO_GROUP else group.replace(" ", "")
 
 
 def one_hot_labels(sheet: Sheet, free: list[int]) -> tuple[list[int], list[str]] | None:
-    """Give the one-hot columns among those that are `free`, and each row's label."""
+    """Return the one-hot columns among those that are `free`, and each row's label."""
     columns = {at: _as_flags(sheet.column(at)) for at in free}
     flags = {at: found for at, found in columns.items() if found}
     names = [tidy(sheet.header[at]) for at in flags]
@@ -60,7 +60,7 @@ def one_hot_labels(sheet: Sheet, free: list[int]) -> tuple[list[int], list[str]]
 
 
 def is_roboflow(sheet: Sheet) -> bool:
-    """Whether it is Roboflow's table, in which every column but the first is a class."""
+    """Say whether it is Roboflow's table, in which every column but the first is a class."""
     return sheet.name.rpartition("/")[2] == "_classes.csv"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fitgap.data.naming import Kind, class_key, kind_of
-from fitgap.data.sources.readings import CLEAR_LEAD, Evidence, Reading, clear_winner
+from fitgap.data.sources.readings import CLEAR_LEAD, LEAST_WEIGHT, Evidence, Reading, clear_winner
 from fitgap.data.sources.side_tables import SideTable
 from fitgap.data.sources.tree import Tree
 from fitgap.errors import FitgapError, some
@@ -17,12 +17,11 @@ _UNALTERED = re.compile("orig|raw|colou?r|rgb", re.IGNORECASE)
 
 
 def choose(origin: Path, tree: Tree, tables: list[SideTable], insisted: str | None) -> Reading:
-    """Give the reading that the user insists on, or else the one that is clearly the best."""
+    """Return the reading that the user insists on, or else the one that is clearly the best."""
     readings = tree.readings()
-    best = clear_winner(readings)
     labelled = [side for side in tables if side.table.label_source]
     if labelled:
-        readings.append(_table_reading(tree, labelled, best))
+        readings.append(_table_reading(tree, labelled, readings))
     if insisted is not None:
         for reading in readings:
             if reading.choice == insisted:
@@ -41,7 +40,7 @@ def choose(origin: Path, tree: Tree, tables: list[SideTable], insisted: str | No
     return winner
 
 
-def _table_reading(tree: Tree, tables: list[SideTable], rival: Reading | None) -> Reading:
+def _table_reading(tree: Tree, tables: list[SideTable], others: list[Reading]) -> Reading:
     """Tables outweigh names and numbered folders, and tie with class folders that differ."""
     labels = {
         fits[0].parts: row.label
@@ -52,17 +51,26 @@ def _table_reading(tree: Tree, tables: list[SideTable], rival: Reading | None) -
     theirs = [labels.get(file.parts, "") for file in tree.photos]
     named = sum(bool(theirs[at]) for at in tree.training)
     words = f"they label {named:,} of {len(tree.training):,} training images"
-    if rival is None or len(rival.classes) < 2:
-        weight = 8
-    elif _sort_alike(theirs, tree.labels(rival)) or named < len(tree.training) / 2:
+    rival = clear_winner(others)
+    viable = [r.weight for r in others if r.weight >= LEAST_WEIGHT and len(r.classes) > 1]
+    if viable and named < len(tree.training) / 2:
+        weight = max(viable) - CLEAR_LEAD
+    elif rival is None or not viable:
+        weight = max(viable, default=0) + CLEAR_LEAD
+    elif _adds_nothing(theirs, tree.labels(rival), rival):
         weight = rival.weight - CLEAR_LEAD
     else:
         weight = rival.weight if rival.weight > 0 else CLEAR_LEAD
         words += f", and disagree with the {rival.description}"
     names = some((side.name for side in tables), 3)
-    return Reading(
-        TABLES, f"labels in {names}", sorted(set(labels.values())), [Evidence(weight, words)]
-    )
+    classes = sorted(set(labels.values()))
+    return Reading(TABLES, f"labels in {names}", classes, [Evidence(weight, words)])
+
+
+def _adds_nothing(in_table: list[str], in_tree: list[str], reading: Reading) -> bool:
+    """File names that agree with a table by luck usually leave some of its images unlabelled."""
+    has_gaps = any(ours and not theirs for ours, theirs in zip(in_table, in_tree, strict=True))
+    return _sort_alike(in_table, in_tree) and not (reading.depth is None and has_gaps)
 
 
 def _sort_alike(ours: Sequence[str], theirs: Sequence[str]) -> bool:

@@ -38,6 +38,9 @@ _JUNK = {
 _ZIP_NAME_IS_UTF8 = 0x800
 
 
+Folder = tuple[str, ...]  # the names on the way to it
+
+
 class File(NamedTuple):
     parts: tuple[str, ...]
     stamp: str
@@ -49,7 +52,7 @@ class File(NamedTuple):
 
     @property
     def size(self) -> str:
-        """Its length in bytes, with which every stamp begins."""
+        """This is its length in bytes, with which every stamp begins."""
         return self.stamp.partition("-")[0]
 
     def fetch(self) -> Raw:
@@ -60,7 +63,7 @@ class File(NamedTuple):
             return error
 
     def content(self) -> bytes:
-        """Give its bytes, or none if it cannot be read."""
+        """Return its bytes, or none if it cannot be read."""
         raw = self.fetch()
         with suppress(OSError):
             raw = raw.read_bytes() if isinstance(raw, Path) else raw

@@ -36,12 +36,12 @@ class Finder:
         self._settled: dict[tuple[Parts, Parts, str, str | None], list[File]] = {}
 
     def knows(self, written: str) -> bool:
-        """Whether any image has the name at the end of this path."""
+        """Say whether any image has the name at the end of this path."""
         parts = _parts(written)
         return bool(parts) and (self._key(parts[-1]),) in self._by_ending
 
     def find(self, rows: Sequence[Row], table: Parts) -> list[list[File]]:
-        """Give the files that fit each row: one, none, or several if nothing tells them apart.
+        """Return the files that fit each row: one, none, or several if nothing tells them apart.
 
         Args:
             table: where the table itself lies among the files.

@@ -14,9 +14,7 @@ from PIL import Image
 
 from fitgap.data.decoding import FORMATS
 from fitgap.data.naming import spaced, stem_and_suffix
-from fitgap.data.sources.containers import File, spread
-
-Folder = tuple[str, ...]
+from fitgap.data.sources.containers import File, Folder, spread
 
 _WORD = (
     r"masks?|annotations?|annot|labels?|seg|segs|segmentations?|gt|ground[ _-]?truths?|trimaps?"
@@ -29,7 +27,7 @@ _FILES_SEEN = 5
 
 
 def find_masks(images: list[File]) -> list[File]:
-    """Give those of the images that annotate the others."""
+    """Return those of the images that annotate the others."""
     by_folder: dict[Folder, list[File]] = defaultdict(list)
     for file in images:
         by_folder[file.parts[:-1]].append(file)

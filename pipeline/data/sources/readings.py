@@ -47,7 +47,7 @@ class Reading:
 
 
 def clear_winner(readings: list[Reading]) -> Reading | None:
-    """Give the reading that the evidence settles on, if it does."""
+    """Return the reading that the evidence settles on, if it does."""
     ranked = sorted(readings, key=lambda reading: -reading.weight)
     if not ranked or ranked[0].weight < LEAST_WEIGHT:
         return None
@@ -118,7 +118,7 @@ def _weigh_level(
     elif _only_file_others(chains, depth):
         yield Evidence(-4, "they look like a filing of the folders inside")
     if outer is None or outer.depth is None:
-        yield Evidence(2, "they are the outermost")
+        yield Evidence(2, "they are the outermost that could be classes")
         if kind is Kind.OUTCOMES:
             yield Evidence(2, f"they look like {kind.value}")
         return

@@ -42,7 +42,7 @@ class Table:
     rows: list[Row]
 
     def possible_labels(self) -> dict[str, list[str]]:
-        """Give each unread column that has few enough values to be the labels, by its header."""
+        """Return each unread column that has few enough values to be the labels, by its header."""
         unread = (at for at, name in enumerate(self.sheet.header) if name and at not in self.roles)
         columns = {self.sheet.header[at]: as_labels(self.sheet.column(at)) for at in unread}
         return {
@@ -68,7 +68,7 @@ class Table:
 
 
 def chosen_columns(settings: DataSettings) -> Chosen:
-    """Give the header that the user has named for each role, if any."""
+    """Return the header that the user has named for each role, if any."""
     return {
         "path": settings.path_column,
         "label": settings.label_column,

@@ -3,15 +3,13 @@
 from collections import defaultdict
 
 from fitgap.data.source import split_role
-from fitgap.data.sources.containers import File, spread
-
-Folder = tuple[str, ...]
+from fitgap.data.sources.containers import File, Folder, spread
 
 _FILES_COMPARED = 10
 
 
 def find_second_copies(photos: list[File]) -> list[File]:
-    """Give the files of each folder that repeats another's subfolders, names and bytes."""
+    """Return the files of each folder that repeats another's subfolders, names and bytes."""
     by_folder: dict[Folder, list[File]] = defaultdict(list)
     for file in photos:
         by_folder[file.parts[:-1]].append(file)

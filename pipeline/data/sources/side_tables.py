@@ -41,7 +41,7 @@ class SideTable(NamedTuple):
 def find_side_tables(
     candidates: list[File], photos: list[File], chosen: Chosen
 ) -> tuple[list[SideTable], list[str]]:
-    """Give the tables that name some of the photos, and a note for each that cannot be read."""
+    """Return the tables that name some of the photos, and a note for each that cannot be read."""
     formats = Counter(stem_and_suffix(file.parts[-1])[1] for file in candidates)
     candidates = [
         file
@@ -92,7 +92,7 @@ def read_side_table(file: File, finder: Finder, chosen: Chosen) -> SideTable | N
 
 
 def named_table(name: str, files: list[File]) -> File | None:
-    """Give the table that `--labels-from` names, inside the data or anywhere else."""
+    """Return the table that `--labels-from` names, inside the data or anywhere else."""
     inside = next((file for file in files if file.path == name), None)
     path = Path(name).expanduser()
     return inside or (File((path.name,), "", lambda: path) if path.is_file() else None)

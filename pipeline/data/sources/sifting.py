@@ -29,7 +29,7 @@ class Sifted(NamedTuple):
 
 
 def has_image_folders(files: Iterable[File]) -> bool:
-    """Whether any subfolder holds a file that is named as an image."""
+    """Say whether any subfolder holds a file that is named as an image."""
     return any(
         len(file.parts) > 1 and _suffix(file) in IMAGE_SUFFIXES and not _is_hidden(file)
         for file in files

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from fitgap.data.naming import Kind, is_stray, kind_of, spaced
 from fitgap.data.source import SPLIT_WORD, SPLIT_WORDS, split_role
-
-Folder = tuple[str, ...]
+from fitgap.data.sources.containers import Folder
 
 _WORD_IN_NAME = re.compile(rf"(?<![a-z])({SPLIT_WORD})(?![a-z])")
 
@@ -55,7 +54,7 @@ class _Tree:
 
 
 def place_folders(counts: Mapping[Folder, int]) -> dict[Folder, Place]:
-    """Give the place of each folder, from the number of images that each holds."""
+    """Return the place of each folder, from the number of images that each holds."""
     tree = _Tree(counts)
     top = tree.inside_wrappers()
     splits = _find_splits(tree, top)
@@ -77,7 +76,7 @@ def place_folders(counts: Mapping[Folder, int]) -> dict[Folder, Place]:
 
 
 def split_in_name(name: str) -> str:
-    """Give the one split that a name like `train_labels` speaks of, or nothing."""
+    """Return the one split that a name like `train_labels` speaks of, or nothing."""
     words = _WORD_IN_NAME.findall(spaced(name))
     return words[0] if len(words) == 1 else ""
 

@@ -65,7 +65,7 @@ def open_table(path: Path, settings: DataSettings, for_training: bool) -> Source
 def tabulate(
     located: list[Located], for_training: bool
 ) -> tuple[list[Entry], list[File], list[str]]:
-    """Give the entries that the rows make, the file of each, and notes on the rows."""
+    """Return the entries that the rows make, the file of each, and notes on the rows."""
     entries, files = [], []
     repeats: Counter[str] = Counter()
     unlabelled: Counter[str] = Counter()

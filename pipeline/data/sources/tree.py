@@ -43,7 +43,7 @@ class Tree:
         return [*readings, Reading("names", "file names", classes, evidence)]
 
     def labels(self, reading: Reading) -> list[str]:
-        """Give the label of each image. A held-out split may be laid out in a way of its own."""
+        """Return the label of each image. A held-out split may be laid out in a way of its own."""
         known = set(map(class_key, reading.classes))
         by_split = defaultdict(set)
         for place in set(self.places):
