@@ -3,13 +3,18 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from fitgap.data.clues import given_groups, guessed_relatives
 from fitgap.data.decoding import Shape
-from fitgap.data.duplicates import connect, equal_pairs, find_duplicates, members
-from fitgap.data.source import PixelRange, Skipped, split_role
+from fitgap.data.duplicates import equal_pairs, members
+from fitgap.data.naming import class_key
+from fitgap.data.relatives import COPIES, Relatives, certain_groups, workable_groups
+from fitgap.data.scenes import copies_and_scenes
+from fitgap.data.source import PixelRange, Skipped, left_out_notes, split_role
 from fitgap.data.sources import open_source
 from fitgap.data.store import Images, prepare
 from fitgap.errors import FitgapError, some
@@ -21,15 +26,16 @@ _NEARLY_BLACK = 16
 
 @dataclass(frozen=True)
 class Collection:
-    """The readable images. Every sequence but `classes` has one item per image.
+    """The readable images. From `paths` to `copies`, each sequence has one item per image.
 
     Attributes:
         labels: indices into `classes`.
         given_splits: the split that each image came in, or "".
         digests: identify each image's content.
         copies: equal for images that are duplicates of each other.
-        groups: equal for images that must stay together: duplicates, and the user's groups.
+        relatives: each kind that was found. Where guesses clash, the earlier is kept.
         untrained: the source's own classes that are only in held-out splits.
+        reading, left_out: as the source has them.
     """
 
     name: str
@@ -41,13 +47,25 @@ class Collection:
     given_splits: list[str]
     digests: list[str]
     copies: np.ndarray
-    groups: np.ndarray
+    relatives: list[Relatives]
     broken: list[Skipped]
     unplaced: list[Skipped]
     untrained: list[str]
     notes: list[str]
     pixel_range: PixelRange | None
     problem: str | None
+    reading: str = ""
+    left_out: list[Skipped] = field(default_factory=list)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Number the images, alike for relatives, but for guesses that fill a class."""
+        return workable_groups(self.relatives, self.labels, np.arange(len(self.paths)), needed=2)
+
+    @cached_property
+    def certain_groups(self) -> np.ndarray:
+        """Number the images, alike for those that are related beyond a guess."""
+        return certain_groups(self.relatives, len(self.paths))
 
     @property
     def skipped(self) -> list[Skipped]:
@@ -107,27 +125,34 @@ def load_collection(settings: DataSettings) -> Collection:
     if settings.positive is not None:
         names, classes = _one_against_rest(names, classes, settings.positive)
     number_of = {name: number for number, name in enumerate(classes)}
+    labels = np.array([number_of[name] for name in names], np.int32)
 
-    copies = find_duplicates(prepared, near=settings.duplicates == "near")
-    user_groups = [entry.group or position for position, entry in enumerate(entries)]
-    groups = connect(len(entries), equal_pairs(copies.tolist()), equal_pairs(user_groups))
+    copies, scenes = copies_and_scenes(prepared, labels, near=settings.duplicates == "near")
+    relatives = [
+        Relatives(COPIES, equal_pairs(copies.tolist()), certain=True),
+        given_groups(entries),
+    ]
+    if settings.groups == "auto":
+        relatives += [*guessed_relatives(entries), scenes]
     return Collection(
         name="the built-in sample" if settings.data is None else str(settings.data),
         classes=classes,
         paths=[entry.path for entry in entries],
-        labels=np.array([number_of[name] for name in names], np.int32),
+        labels=labels,
         images=prepared.images,
         sizes=prepared.sizes,
         given_splits=[entry.split for entry in entries],
         digests=prepared.digests,
         copies=copies,
-        groups=groups,
+        relatives=[kind for kind in relatives if len(kind.pairs)],
         broken=prepared.broken,
         unplaced=source.skipped,
         untrained=sorted(held_out - trained),
-        notes=source.notes + spelling_notes,
+        notes=source.notes + spelling_notes + left_out_notes(source.left_out),
         pixel_range=source.pixel_range,
         problem=source.problem,
+        reading=source.reading,
+        left_out=source.left_out,
     )
 
 
@@ -135,7 +160,7 @@ def _merge_spellings(labels: list[str]) -> tuple[list[str], list[str]]:
     """Cat and cat are one class, under its commonest spelling. A and a are letters, and two."""
     spellings = defaultdict(list)
     for label, _ in sorted(Counter(labels).items(), key=lambda pair: (-pair[1], pair[0])):
-        spellings[label.casefold() if len(label) > 1 else label].append(label)
+        spellings[class_key(label)].append(label)
     usual = {label: found[0] for found in spellings.values() for label in found}
     notes = [f"{some(found)} are read as one class." for found in spellings.values() if found[1:]]
     return [usual[label] for label in labels], notes

@@ -1,10 +1,13 @@
 """The terminal's account of the data, shared by every command that reads some."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from fitgap.data.audit import Audit
 from fitgap.errors import some
+from fitgap.files import read_json
 from fitgap.report.console import Table, counted, say, show_fields, show_list, show_table
+from fitgap.report.contact_sheet import RELATIVES_SHEET
 
 
 def show_data(audit: Audit, pooled: bool = False) -> None:
@@ -21,12 +24,19 @@ def show_data(audit: Audit, pooled: bool = False) -> None:
             ("", f"{classes}; {', '.join(sizes)}"),
         ]
     )
+    if audit.reading:
+        show_fields([("Read as", audit.reading)])
 
 
 def show_findings(audit: Audit) -> None:
     """Whatever was left out, moved or looks wrong."""
     for note in audit.notes:
         say(note, style="yellow")
+    for kind in audit.relatives or []:
+        say(
+            f"Relatives: {counted(kind.images, 'image')} in {counted(kind.groups, 'group')} "
+            f"{kind.reason}, such as {some(kind.examples[0], limit=2)}. See {RELATIVES_SHEET}."
+        )
     _show(
         f"Skipped {counted(len(audit.skipped), 'file')}:",
         [f"{file.path}: {file.reason}" for file in audit.skipped],
@@ -46,6 +56,12 @@ def show_findings(audit: Audit) -> None:
     )
 
 
+def show_caveats(folder: Path, folds_only: bool = False) -> None:
+    """Say what relatives mean for the scores of the job in `folder`."""
+    for caveat in read_json(folder / "audit.json", Audit).caveats(folds_only):
+        say(caveat, style="yellow")
+
+
 def show_audit(audit: Audit) -> None:
     show_data(audit)
     columns = [audit.class_counts, *audit.splits.values()]
@@ -63,9 +79,11 @@ def show_audit(audit: Audit) -> None:
         "each kept on one side of every split:",
         [some(group, limit=4) for group in audit.duplicates],
     )
+    for caveat in audit.caveats():
+        say(caveat, style="yellow")
     if audit.problem:
         say(f"Not ready to train: {audit.problem}", style="red")
-    elif not (audit.skipped or audit.duplicates or audit.leaks):
+    elif not (audit.skipped or audit.duplicates or audit.leaks or any(audit.straddling.values())):
         say("No broken files, duplicates or leaks.")
 
 

@@ -1,17 +1,17 @@
 """Readers for each thing that `--data` can name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fitgap.data.source import PixelRange, Source
-from fitgap.data.sources import arrays, containers, layout, sample, table
+from fitgap.data.sources import arrays, containers, layout, sample, sifting, table
 from fitgap.errors import FitgapError
 from fitgap.framework import quiet_import
 from fitgap.settings import DataSettings
 from fitgap.settings.checks import option
 
-_TABLE_OPTIONS = ("image_root", "path_column", "label_column", "split_column", "group_column")
+COLUMN_OPTIONS = ("path_column", "label_column", "split_column", "group_column")
 
 
 @contextmanager
@@ -29,10 +29,17 @@ def open_source(
 
 
 def is_set(name: str) -> bool:
-    """Whether it names many images, and not one."""
+    """Say whether it names many images, and not one."""
     suffixes = (*arrays.SUFFIXES, *table.SUFFIXES, *containers.ARCHIVE_SUFFIXES)
     is_folder = Path(name).expanduser().is_dir()
     return is_folder or name.startswith("tfds:") or name.lower().endswith(suffixes)
+
+
+def is_tree(name: str | None) -> bool:
+    """Say whether it names a folder or an archive."""
+    if not name:
+        return False
+    return Path(name).expanduser().is_dir() or name.lower().endswith(containers.ARCHIVE_SUFFIXES)
 
 
 def _open(
@@ -42,9 +49,7 @@ def _open(
     resources: ExitStack,
 ) -> Source:
     name, from_files = settings.data, layout.label_files if for_training else layout.every_image
-    given = [field for field in _TABLE_OPTIONS if getattr(settings, field)]
-    if given and Path(name or "").suffix.lower() not in table.SUFFIXES:
-        raise FitgapError(f"{option(given[0])} applies only when --data is a CSV or TSV file.")
+    _check_options_apply(settings)
     if name is None:
         return sample.draw_sample()
     if str(name).startswith("tfds:"):
@@ -57,9 +62,10 @@ def _open(
     if path.is_dir():
         files = containers.list_folder(path)
         array_files = arrays.files_in(path)
-        if array_files and not layout.has_image_folders(files):
+        if array_files and not sifting.has_image_folders(files):
+            _refuse_options(settings, ("labels_from", *COLUMN_OPTIONS), "image files")
             return arrays.open_arrays(array_files, settings, for_training, trained_range, resources)
-        return from_files(path, files)
+        return from_files(path, files, settings)
     if path.suffix.lower() in arrays.SUFFIXES:
         return arrays.open_arrays(
             arrays.with_siblings(path), settings, for_training, trained_range, resources
@@ -67,8 +73,24 @@ def _open(
     if path.suffix.lower() in table.SUFFIXES:
         return table.open_table(path, settings, for_training)
     if path.name.lower().endswith(containers.ARCHIVE_SUFFIXES):
-        return from_files(path, containers.list_archive(path, resources))
+        return from_files(path, containers.list_archive(path, resources), settings)
     raise FitgapError(
         f"--data {name} is not a kind that fitgap reads. "
-        "Give a folder, a zip, a tar, a CSV, an .h5, an .npz or tfds:NAME."
+        "Give a folder, a zip, a tar, a table (CSV or JSON), an .h5, an .npz or tfds:NAME."
     )
+
+
+def _check_options_apply(settings: DataSettings) -> None:
+    is_table = str(settings.data).lower().endswith(table.SUFFIXES)
+    if not is_table:
+        _refuse_options(settings, ["image_root"], "a table, such as a CSV file")
+    if not is_tree(settings.data):
+        _refuse_options(settings, ["labels_from"], "a folder or an archive of images")
+        if not is_table:
+            _refuse_options(settings, COLUMN_OPTIONS, "a table, or a folder that holds one")
+
+
+def _refuse_options(settings: DataSettings, fields: Sequence[str], needed: str) -> None:
+    for field in fields:
+        if getattr(settings, field):
+            raise FitgapError(f"{option(field)} applies only when --data names {needed}.")

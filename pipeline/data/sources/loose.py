@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from fitgap.data.source import Entry, PixelRange, Skipped, Source, printable
-from fitgap.data.sources import is_set, open_source, table
+from fitgap.data.source import Entry, PixelRange, Skipped, Source, left_out_notes, printable
+from fitgap.data.sources import COLUMN_OPTIONS, arrays, is_set, is_tree, open_source, table
 from fitgap.errors import FitgapError
 from fitgap.settings import DataSettings
 
@@ -39,13 +40,16 @@ def _single_files(paths: list[Path]) -> Source:
 def _open_set(
     name: str, trained_on: DataSettings, trained_range: PixelRange | None, resources: ExitStack
 ) -> Source:
-    kept = ["channels", "pixel_range"]
+    kept, folder = ["channels", "pixel_range"], Path(name).expanduser()
     if name.lower().endswith(table.SUFFIXES):
-        kept += ["image_root", "path_column", "label_column", "split_column", "group_column"]
+        kept += ["image_root", *COLUMN_OPTIONS]
+    elif is_tree(name) and not (folder.is_dir() and arrays.files_in(folder)):
+        kept += ["labels_from", *COLUMN_OPTIONS]
     settings = DataSettings(data=name, **{field: getattr(trained_on, field) for field in kept})
     try:
-        return resources.enter_context(
+        source = resources.enter_context(
             open_source(settings, for_training=False, trained_range=trained_range)
         )
     except FitgapError as error:
         return Source("", [], lambda _: [], skipped=[Skipped(printable(Path(name)), str(error))])
+    return replace(source, notes=source.notes + left_out_notes(source.left_out))
