@@ -12,12 +12,17 @@ from fitgap.models.wiring import Parts
 
 
 def stock_model(
-    architecture: Architecture, strengths: Strengths, weights: Weights, test_flips: bool = False
+    architecture: Architecture,
+    strengths: Strengths,
+    weights: Weights,
+    test_flips: bool = False,
+    gain: int = 1,
 ) -> keras.Model:
     """The same network in float32 with none of our classes: uint8 images to probabilities.
 
     Args:
         test_flips: average the logits of each image and its mirror image.
+        gain: what the images were multiplied by for training, being dark.
     """
     options = {
         name: _layer_options(l1, l2, strengths.max_norm, incoming)
@@ -36,6 +41,8 @@ def stock_model(
     }
     images = keras.Input((*architecture.image_shape, 3), dtype="uint8", name="images")
     shown = ops.concatenate([images, ops.flip(images, axis=2)]) if test_flips else images
+    if gain > 1:
+        shown = ops.minimum(layers.Rescaling(gain, dtype="float32")(shown), 255.0)
     logits = connect(architecture, shown, Parts(options, dropouts, "float32", stock=True))
     if test_flips:
         logits = ops.mean(ops.reshape(logits, (2, -1, architecture.class_count)), axis=0)

@@ -50,8 +50,9 @@ def logits(own: OwnNetwork, images: Tensor, parts: Parts) -> Tensor:
 
     template = load_template(own.path, tuple(images.shape[1:3]))
     network = clone(template, parts.options, call)
-    # Only a default, which training overrides. Without it, Keras's random layers stay on.
-    return network(pixels.adapted(images, template, own.pixel_range), training=False)
+    # Unless told otherwise, Keras's random layers stay on when a model is simply called.
+    mode = {"training": False} if parts.stock else {}
+    return network(pixels.adapted(images, template, own.pixel_range), **mode)
 
 
 def variables(model: keras.Model) -> dict[str, keras.Variable]:

@@ -37,7 +37,8 @@ def _load(path: str, image_shape: tuple[int, int], modified: int) -> keras.Model
         )
     if any(side not in (None, given) for side, given in zip(wanted, image_shape, strict=False)):
         raise ModelError(
-            f"The network takes {wanted}, and the images are {image_shape}: give --size."
+            f"The network takes {wanted}, and the images are {image_shape}: "
+            f"give --size {wanted[0] or image_shape[0]}x{wanted[1] or image_shape[1]}."
         )
     return keras.Model(inputs[0], outputs[0], name=NAME)
 

@@ -30,6 +30,7 @@ class Audit:
         left_out: the number of files that are no part of the set, for each reason.
         relatives: each kind but copies. None in an audit from before they were looked for.
         straddling: for "dev", "test" and `FOLDS`, a warning of each kind that is also trained on.
+        framing: how much is cut away, and what is taken for black and white.
     """
 
     data: str
@@ -50,6 +51,7 @@ class Audit:
     left_out: dict[str, int] = field(default_factory=dict)
     relatives: list[Kinship] | None = None
     straddling: dict[str, list[str]] = field(default_factory=dict)
+    framing: str = ""
 
     def caveats(self, folds_only: bool = False) -> list[str]:
         """Say what relatives mean for the scores. A study has only those of its folds."""
@@ -87,6 +89,7 @@ def take_audit(collection: Collection, splits: Splits, problem: str | None = Non
         problem=problem,
         fingerprint=collection.fingerprint(splits.unsealed),
         reading=collection.reading,
+        framing=collection.framing,
         left_out=dict(Counter(file.reason for file in collection.left_out)),
         relatives=describe_relatives(collection),
         straddling={

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +11,14 @@ import numpy as np
 from fitgap.data.clues import given_groups, guessed_relatives
 from fitgap.data.decoding import Shape
 from fitgap.data.duplicates import equal_pairs, members
+from fitgap.data.framing import describe_framing
+from fitgap.data.levels import Levels
 from fitgap.data.naming import class_key
 from fitgap.data.relatives import COPIES, Relatives, certain_groups, workable_groups
 from fitgap.data.scenes import copies_and_scenes
 from fitgap.data.source import PixelRange, Skipped, left_out_notes, split_role
 from fitgap.data.sources import open_source
-from fitgap.data.store import Images, prepare
+from fitgap.data.store import Images, Prepared, prepare
 from fitgap.errors import FitgapError, some
 from fitgap.settings import DataSettings
 
@@ -36,6 +38,7 @@ class Collection:
         relatives: each kind that was found. Where guesses clash, the earlier is kept.
         untrained: the source's own classes that are only in held-out splits.
         reading, left_out: as the source has them.
+        framing: in words, how much is cut away, and what is taken for black and white.
     """
 
     name: str
@@ -56,6 +59,8 @@ class Collection:
     problem: str | None
     reading: str = ""
     left_out: list[Skipped] = field(default_factory=list)
+    levels: Levels = field(default_factory=Levels)
+    framing: str = ""
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -78,6 +83,13 @@ class Collection:
     @property
     def label_conflicts(self) -> list[np.ndarray]:
         return [group for group in self.duplicates if len(set(self.labels[group])) > 1]
+
+    def with_relatives(self, kind: Relatives) -> "Collection":
+        return replace(self, relatives=[*self.relatives, kind])
+
+    def model_inputs(self, positions: np.ndarray) -> np.ndarray:
+        """Return some images as a run's saved model takes them. It applies any gain itself."""
+        return np.ceil(self.images[positions] / np.float32(self.levels.gain)).astype(np.uint8)
 
     def fingerprint(self, positions: np.ndarray) -> str:
         """Changes if any of these images, its name or its label does."""
@@ -153,6 +165,18 @@ def load_collection(settings: DataSettings) -> Collection:
         problem=source.problem,
         reading=source.reading,
         left_out=source.left_out,
+        levels=prepared.levels,
+        framing=_describe_pixels(prepared, source.pixel_range, settings.max_crop),
+    )
+
+
+def _describe_pixels(prepared: Prepared, array_range: PixelRange | None, max_crop: float) -> str:
+    _, height, width, _ = prepared.images.shape
+    levels = prepared.levels.describe()
+    if array_range:
+        levels = "the arrays run from {:g} (black) to {:g} (white)".format(*array_range)
+    return "; ".join(
+        filter(None, [describe_framing(prepared.sizes, (height, width), max_crop), levels])
     )
 
 

@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from fitgap.data.source import Raw
 
@@ -29,6 +29,14 @@ REDUCING_GAP = (
 Shape = tuple[int, int]
 
 
+class Framing(NamedTuple):
+    """The arguments that make `decode_pixels` give a run's inputs."""
+
+    shape: Shape
+    deep_range: Sequence[float] | None = None
+    max_crop: float = 1.0
+
+
 class Decoded(NamedTuple):
     """All that is kept of one image.
 
@@ -45,19 +53,30 @@ class Decoded(NamedTuple):
     digest: str
 
 
-def decode(raw: Raw, shape: Shape, deep_range: Sequence[float] | None = None) -> Decoded | str:
-    """The decoded image, or the reason why there is none.
+def decode(
+    raw: Raw,
+    shape: Shape,
+    deep_range: Sequence[float] | None = None,
+    max_crop: float = 1.0,
+    gain: int = 1,
+) -> Decoded | str:
+    """Return the decoded image, or the reason why there is none.
 
     Args:
-        deep_range: the values of black and white in grey images of more than 8 bits.
+        deep_range: the values of black and white in images of more than 8 bits.
+        max_crop: the largest share that is cut away. Past that, the image is squeezed.
+        gain: what the pixels are multiplied by, last of all.
     """
     try:
         content = _content(raw)
         image, size = _upright(content, shape, deep_range)
-        pixels = _shrink(image, shape, _centre_box(image, shape))
+        pixels = _shrink(image, shape, _centre_box(image, shape, max_crop))
         thumbnail = _shrink(image, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
     except Exception as error:
         return _reason(error)
+    if gain > 1:
+        brighter = bytes(min(255, level * gain) for level in range(256))
+        pixels, thumbnail = pixels.translate(brighter), thumbnail.translate(brighter)
     return Decoded(pixels, thumbnail, size, digest_of(content))
 
 
@@ -70,12 +89,12 @@ def digest_of(raw: Raw) -> str:
 
 
 def decode_pixels(
-    raw: Raw, shape: Shape, deep_range: Sequence[float] | None = None
+    raw: Raw, shape: Shape, deep_range: Sequence[float] | None = None, max_crop: float = 1.0
 ) -> np.ndarray | str:
-    """Only the pixels of `decode`."""
+    """Return only the pixels of `decode`, with no gain."""
     try:
-        image, _ = _upright(raw, shape, deep_range)
-        pixels = _shrink(image, shape, _centre_box(image, shape))
+        image, _ = _upright(_content(raw), shape, deep_range)
+        pixels = _shrink(image, shape, _centre_box(image, shape, max_crop))
     except Exception as error:
         return _reason(error)
     return np.frombuffer(pixels, np.uint8).reshape(*shape, 3)
@@ -93,9 +112,23 @@ def stored_shape(raw: Raw) -> Shape | None:
     """Height and width from the header alone, or None if it cannot be read."""
     try:
         with Image.open(raw, formats=FORMATS) if isinstance(raw, Path) else _open(raw) as image:
-            return image.height, image.width
+            is_jpeg_on_its_side = image.format in ("JPEG", "MPO") and _orientation(image) > 4
+            return image.size if is_jpeg_on_its_side else image.size[::-1]
     except Exception:  # `decode` reports it
         return None
+
+
+def deep_values(raw: Raw) -> tuple[np.ndarray, float] | None:
+    """Return an image's values and the usual one for white, if it has more than 8 bits."""
+    try:
+        image = _open(content := _content(raw))
+        if _is_deep_colour(image):
+            return _deep_colour(content)[..., :3], 65535
+        if image.mode.startswith(("I", "F")):
+            return (values := np.asarray(image, np.float32)), _usual_white(image, values)
+    except Exception:  # `decode` reports it
+        pass
+    return None
 
 
 def _reason(error: Exception) -> str:
@@ -111,10 +144,12 @@ def least_decoded_side(shape: Shape) -> int:
 
 
 def _upright(
-    raw: Raw, shape: Shape, deep_range: Sequence[float] | None
+    content: bytes | np.ndarray, shape: Shape, deep_range: Sequence[float] | None
 ) -> tuple[Image.Image, Shape]:
     """The RGB image, large enough to be cut to `shape`, and its full height and width."""
-    image = _open(raw)
+    image = _open(content)
+    if deep_range and _is_deep_colour(image):
+        image = _scale_deep_colour(image, _deep_colour(content), deep_range)
     full_width, full_height = image.size
     # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
     image.draft(None, (least_decoded_side(shape),) * 2)
@@ -137,14 +172,52 @@ def _open(raw: Raw) -> Image.Image:
     return Image.open(io.BytesIO(content), formats=FORMATS)
 
 
+def _orientation(image: Image.Image) -> int:
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def _is_deep_colour(image: Image.Image) -> bool:
+    is_16_bit = any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
+    return image.format in ("PNG", "TIFF") and image.mode in ("RGB", "RGBA") and is_16_bit
+
+
+def _deep_colour(content: Any) -> np.ndarray:
+    """uint16 RGB or RGBA. Pillow would drop the lower 8 bits."""
+    import imagecodecs  # slow to import, and seldom needed
+
+    values = np.asarray(imagecodecs.imread(content, codec=["png", "tiff"]))
+    if values.shape[2] > 4:  # a TIFF of one plane for each colour
+        values = np.moveaxis(values, 0, 2)
+    return values[..., [0, 0, 0, 1]] if values.shape[2] == 2 else values
+
+
+def _scale_deep_colour(
+    opened: Image.Image, values: np.ndarray, ends: Sequence[float]
+) -> Image.Image:
+    colour, alpha = _to_bytes(values[..., :3], ends), (values[..., 3:] >> 8).astype(np.uint8)
+    image = Image.fromarray(np.dstack([colour, alpha]) if opened.has_transparency_data else colour)
+    image.getexif()[ExifTags.Base.Orientation] = _orientation(opened)
+    return image
+
+
 def _scale_deep_grey(image: Image.Image, ends: Sequence[float] | None) -> Image.Image:
     """Pillow would clip it at 255."""
     deep = np.asarray(image, np.float32)
-    black, white = ends or (0, 65535 if image.mode != "F" else 1 if deep.max() <= 1.01 else 255)
+    black, white = ends or (0, _usual_white(image, deep))
     if not ends and not -0.01 * white <= deep.min() <= deep.max() <= 1.01 * white:
         raise ValueError(f"it runs from {deep.min():g} to {deep.max():g}: give --pixel-range")
-    above = np.where(deep == image.info.get("transparency", np.nan), white, deep) - black
-    return Image.fromarray((above * (255 / (white - black))).round().clip(0, 255).astype(np.uint8))
+    opaque = np.where(deep == image.info.get("transparency", np.nan), white, deep)
+    return Image.fromarray(_to_bytes(opaque, (black, white)))
+
+
+def _usual_white(image: Image.Image, values: np.ndarray) -> float:
+    return 65535 if image.mode != "F" else 1 if np.nanmax(values) <= 1.01 else 255
+
+
+def _to_bytes(values: np.ndarray, ends: Sequence[float]) -> np.ndarray:
+    black, white = ends
+    scaled = (values.astype(np.float32) - black) * (255 / (white - black))
+    return np.nan_to_num(scaled).round().clip(0, 255).astype(np.uint8)
 
 
 def _to_rgb(image: Image.Image, deep_range: Sequence[float] | None) -> Image.Image:
@@ -159,12 +232,14 @@ def _to_rgb(image: Image.Image, deep_range: Sequence[float] | None) -> Image.Ima
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _centre_box(image: Image.Image, shape: Shape) -> tuple[float, float, float, float]:
-    """The largest central part of `image` that has the proportions of `shape`."""
+def _centre_box(
+    image: Image.Image, shape: Shape, max_crop: float
+) -> tuple[float, float, float, float]:
+    """The largest central part with the proportions of `shape`, or more if that cuts too much."""
     height, width = shape
     scale = min(image.width / width, image.height / height)
-    left = max(0.0, (image.width - scale * width) / 2)
-    top = max(0.0, (image.height - scale * height) / 2)
+    left = min(max(0.0, image.width - scale * width), max_crop * image.width) / 2
+    top = min(max(0.0, image.height - scale * height), max_crop * image.height) / 2
     return left, top, image.width - left, image.height - top
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fitgap.data.collection import Collection
-from fitgap.data.relatives import groupings, groups_per_class
+from fitgap.data.relatives import Relatives, groupings, groups_per_class
 from fitgap.data.saved_splits import find_saved_roles
 from fitgap.data.source import split_role
 from fitgap.data.stratify import carve, joined, shuffled_groups
@@ -53,8 +53,18 @@ class Splits:
         return {"train": self.train, "dev": self.dev, "test": self.test}
 
 
-def make_splits(collection: Collection, settings: DataSettings, pool_dev: bool = False) -> Splits:
-    """`pool_dev` treats a given dev split as more training images, for cross-validation."""
+def make_splits(
+    collection: Collection,
+    settings: DataSettings,
+    pool_dev: bool = False,
+    shots: Relatives | None = None,
+) -> Splits:
+    """Return the splits that the data came with, and carve any others that are wanted.
+
+    Args:
+        pool_dev: treat a given dev split as more training images, for cross-validation.
+        shots: relatives that a backbone found. They shape dev, but every model has one test set.
+    """
     if settings.splits is None:
         roles, notes = _given_roles(collection, settings.test_split)
     else:
@@ -69,6 +79,8 @@ def make_splits(collection: Collection, settings: DataSettings, pool_dev: bool =
     given, leaks = roles.copy(), _remove_leaks(collection, roles)
     if settings.test_fraction:  # before any pooling, so that every command seals the same images
         carve_from_train("test", settings.test_fraction)
+    if shots:
+        collection = collection.with_relatives(shots)
     if pool_dev:
         roles[np.isin(given, ("train", "dev")) & (roles != "test")] = "train"
         leaks = _remove_leaks(collection, roles)

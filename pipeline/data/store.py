@@ -7,9 +7,8 @@ writer loses nothing, and a run that has the store mapped never sees its rows ch
 import hashlib
 import math
 import os
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,8 +24,9 @@ from fitgap.data.decoding import (
     Shape,
     decode,
     ignoring_warnings,
-    stored_shape,
 )
+from fitgap.data.framing import choose_shape
+from fitgap.data.levels import Levels, find_levels
 from fitgap.data.parallel import decode_all
 from fitgap.data.source import Raw, Skipped, Source
 from fitgap.files import replacing
@@ -35,11 +35,8 @@ from fitgap.settings import DataSettings
 
 # Raise this whenever decoding or the search for duplicates would give another result.
 STORE_VERSION = 2
-LARGEST_OWN_SIDE = 128
 
 Decoder = Callable[[Raw], Decoded | str]
-
-_SHAPE_SAMPLE = 200
 
 
 class Rows:
@@ -82,35 +79,19 @@ class Prepared:
     digests: list[str]
     sizes: list[Shape]
     broken: list[Skipped]
+    levels: Levels = field(default_factory=Levels)
 
 
 def prepare(source: Source, settings: DataSettings) -> Prepared:
     """Bring the source's store up to date, decoding only what is new or changed."""
-    side, deep_range = settings.size, settings.pixel_range
     with ignoring_warnings():
-        shape = (side, side) if side else _natural_shape(source, settings.usual_side)
-        name = hashlib.sha256(
-            ascii((STORE_VERSION, source.identity, shape, deep_range)).encode()
-        ).hexdigest()
-        folder = cache_folder() / name[:24]
+        shape, levels = choose_shape(source, settings), find_levels(source, settings)
+        described = ascii((STORE_VERSION, source.identity, shape, levels, settings.max_crop))
+        folder = cache_folder() / hashlib.sha256(described.encode()).hexdigest()[:24]
         folder.mkdir(exist_ok=True)
+        decoder = partial(decode, shape=shape, max_crop=settings.max_crop, **vars(levels))
         with FileLock(folder / "lock"):
-            return _update(
-                source, shape, partial(decode, shape=shape, deep_range=deep_range), folder
-            )
-
-
-def _natural_shape(source: Source, usual_side: int) -> Shape:
-    count = len(source.entries)
-    sample = range(0, count, max(1, count // _SHAPE_SAMPLE))
-    shapes: Counter[Shape] = Counter()
-    for position in sample:
-        if shape := stored_shape(source.read([position])[0]):
-            shapes[shape] += 1
-        if sum(n for s, n in shapes.items() if max(s) > LARGEST_OWN_SIDE) > 0.05 * len(sample):
-            break
-    shared = (s for s, alike in shapes.items() if alike >= 0.95 * shapes.total())
-    return next((s for s in shared if max(s) <= LARGEST_OWN_SIDE), (usual_side, usual_side))
+            return replace(_update(source, shape, decoder, folder), levels=levels)
 
 
 def _update(source: Source, shape: Shape, decoder: Decoder, folder: Path) -> Prepared:

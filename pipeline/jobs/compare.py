@@ -6,20 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from fitgap.data.collection import Collection
+from fitgap.data.splits import Splits
 from fitgap.errors import DivergedError
 from fitgap.files import read_json, write_json
 from fitgap.framework import quiet_import
 from fitgap.jobs.earlier import check_study_can_carry_on
 from fitgap.jobs.folder import claim_folder, dated, is_finished, unfinished
-from fitgap.jobs.preparation import (
-    audit_folds,
+from fitgap.jobs.networks import (
     backbone_revisions,
-    check_finished_job,
     checked_architecture,
-    prepare_data,
     prepare_workload,
     without_idle_dropout,
 )
+from fitgap.jobs.preparation import (
+    audit_folds,
+    check_finished_job,
+    prepare_data,
+)
+from fitgap.jobs.saved_settings import as_begun
 from fitgap.progress import progress_bar
 from fitgap.report.console import say
 from fitgap.report.review import save_pictures
@@ -36,14 +40,16 @@ from fitgap.training.records import Machine
 
 
 def compare(settings: CompareSettings) -> Study:
-    plan_arms(settings)  # so that a mistake in them is found before the data is read
+    asked_for = [arm.recipe for arm in plan_arms(settings)]
     begun = unfinished(settings, "study", "study.json")
     with claim_folder(settings, dated("study"), begun) as folder:
+        settings = as_begun(folder, settings)
         if is_finished(folder, "study.json"):
-            check_finished_job(settings, folder, pool_dev=True)
+            check_finished_job(settings, folder, asked_for, pool_dev=True)
             say("This study's runs are done already. These are its saved results.")
         else:
-            _finish_study(settings, folder)
+            settings, collection, splits = prepare_data(settings, folder, asked_for, pool_dev=True)
+            _finish_study(settings, collection, splits, folder)
         if (folder / "figures").is_dir() and not (folder / "report.html").exists():
             write_study_page(folder)
     study = read_json(folder / "study.json", Study)
@@ -51,8 +57,9 @@ def compare(settings: CompareSettings) -> Study:
     return study
 
 
-def _finish_study(settings: CompareSettings, folder: Path) -> None:
-    collection, splits = prepare_data(settings, folder, pool_dev=True)
+def _finish_study(
+    settings: CompareSettings, collection: Collection, splits: Splits, folder: Path
+) -> None:
     arms = plan_arms(without_idle_dropout(settings, collection))
     recipes = [arm.recipe for arm in arms]
     for recipe in recipes:

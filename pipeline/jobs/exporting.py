@@ -39,7 +39,7 @@ def export_run(run: SavedRun, images: np.ndarray, probabilities: np.ndarray | No
         images,
         probabilities,
         own or _as_files(images[:2]),
-        settings.pixel_range,
+        run.framing,
     )
     record = ExportRecord(len(own.keys() - refused), refused)
     write_json(run.folder / ExportRecord.FILE, record)

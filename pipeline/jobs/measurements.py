@@ -49,13 +49,14 @@ def measure(
 
     runs = [_describe(run, model, collection, splits)]
     if other is not None:
-        same_input = other.result.architecture.image_shape == architecture.image_shape
+        same_input = (other.framing, other.result.levels) == (run.framing, run.result.levels)
         data = (collection, splits) if same_input else other.load_data()
         runs.append(_describe(other, other.load_model(), *data))
 
     def inputs(positions: np.ndarray) -> np.ndarray:
-        images = collection.images[positions]
-        return backbone_features(model, images) if backbone else images
+        if backbone:
+            return backbone_features(model, collection.model_inputs(positions))
+        return collection.images[positions]
 
     pixels = _CONVOLUTION_PIXELS if architecture.filters or architecture.own else _DENSE_PIXELS
     if len(collection.classes) > _MANY_CLASSES:
@@ -92,7 +93,7 @@ def _sample(
 def _describe(
     run: SavedRun, model: keras.Model, collection: Collection, splits: Splits
 ) -> RunLayers:
-    images = collection.images[_sample(collection, splits.train, _ACTIVATION_PIXELS)]
+    images = collection.model_inputs(_sample(collection, splits.train, _ACTIVATION_PIXELS))
     architecture = run.result.architecture
     layers = describe_layers(model, architecture, images)
     return RunLayers(str(run.folder), architecture.activation, layers)

@@ -27,10 +27,10 @@ def predict(settings: PredictSettings) -> Answers:
     out = settings.out and _writable(Path(settings.out).expanduser())
     trained_on, classes = run.settings, run.result.classes
     architecture = run.result.architecture
-    seen = run.seen_images
+    seen, framing = run.seen_images, run.framing
 
     def decode(raw: Raw, is_labelled: bool) -> tuple[np.ndarray | str, str]:
-        pixels = decode_pixels(raw, architecture.image_shape, trained_on.pixel_range)
+        pixels = decode_pixels(raw, *framing)
         is_scored = is_labelled and not isinstance(pixels, str)
         return pixels, seen.get(digest_of(raw), "") if is_scored else ""
 

@@ -1,4 +1,4 @@
-"""The start of every job that trains: the data, its splits and any backbone's features."""
+"""The start of every job that trains: its data, its splits, and what follows from them."""
 
 import shutil
 from collections.abc import Sequence
@@ -11,47 +11,59 @@ import numpy as np
 from fitgap.data.audit import FOLDS, Audit, take_audit
 from fitgap.data.collection import Collection, load_collection
 from fitgap.data.kinship import straddling
+from fitgap.data.mirroring import mirror_accuracies
 from fitgap.data.provenance import Provenance, take_provenance, this_release
+from fitgap.data.shots import find_shots
 from fitgap.data.splits import Splits, check_splits, make_splits, write_splits
-from fitgap.errors import FitgapError, reported
+from fitgap.errors import FitgapError
 from fitgap.files import read_json, replacing, write_json
-from fitgap.framework import quiet_import
 from fitgap.jobs.folder import NETWORK
-from fitgap.models import hub
-from fitgap.models.architecture import Architecture, ModelError
+from fitgap.jobs.networks import plain_features
+from fitgap.jobs.saved_settings import save_settings
 from fitgap.report.console import say
 from fitgap.report.contact_sheet import save_relatives_sheet
 from fitgap.report.data import show_data, show_findings
-from fitgap.settings import DataSettings, Recipe
+from fitgap.settings import CompareSettings, DataSettings, Recipe, TrainSettings, TuneSettings
+from fitgap.settings.switches import AUTO_FLIP, with_flip
 from fitgap.study.design import Design
-from fitgap.study.workload import Workload
-from fitgap.training.features import Features
 from fitgap.training.plan import (
-    check_regularisers_act,
     network_file,
-    plan_architecture,
-    takes_dropout,
 )
 
-AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
+Job = TypeVar("Job", TrainSettings, CompareSettings, TuneSettings)
 
 
 def prepare_data(
-    settings: DataSettings, folder: Path, pool_dev: bool = False
-) -> tuple[Collection, Splits]:
-    """Read and split the data. A job that was begun must find it as it was."""
+    settings: Job, folder: Path, recipes: Sequence[Recipe], pool_dev: bool = False
+) -> tuple[Job, Collection, Splits]:
+    """Read and split the data, and settle any auto-flip. A begun job must find the data as it was.
+
+    Args:
+        recipes: all that the job will train.
+    """
     collection, splits, network = _read_inputs(settings, pool_dev)
+    if grouping := _grouping_recipe(settings, recipes):
+        check_splits(collection, splits)  # before the minutes that features can take
+        used = np.union1d(splits.unsealed, splits.test)
+        shots = find_shots(plain_features(collection, grouping, used), used)
+        if len(shots.pairs):
+            splits = make_splits(collection, settings, pool_dev, shots)
+            collection = collection.with_relatives(shots)
     saved = folder / "provenance.json"
     begun = read_json(saved, Provenance) if saved.exists() else None
-    if begun and begun.release != this_release():  # which may have carved them otherwise
+    if begun and (grouping or begun.release != this_release()):  # they may be carved otherwise now
         splits = begun.saved_splits(collection, splits)
-    if (
-        begun and read_json(folder / "audit.json", Audit).relatives is None
-    ):  # its folds knew of none
-        collection = replace(collection, relatives=[k for k in collection.relatives if k.certain])
     check_splits(collection, splits)
-    audit = take_audit(collection, splits)
     provenance = take_provenance(collection, splits, network)
+    if begun and (differences := begun.differences(provenance)):
+        raise FitgapError(_have_changed(folder, begun, differences))
+
+    if AUTO_FLIP in settings.augment:
+        objection = _objection_to_flips(collection, splits)
+        collection = replace(collection, notes=[*collection.notes, *objection])
+        settings = replace(settings, augment=with_flip(settings.augment, flips=not objection))
+        save_settings(folder, settings)
+    audit = take_audit(collection, splits)
     if begun is None:
         if network:  # explain.py builds on it
             with replacing(folder / NETWORK) as scratch:
@@ -60,11 +72,25 @@ def prepare_data(
         write_json(folder / "audit.json", audit)
         save_relatives_sheet(folder, audit, collection)
         write_json(saved, provenance)
-    elif differences := begun.differences(provenance):
-        raise FitgapError(_have_changed(folder, begun, differences))
     show_data(audit, pool_dev)
     show_findings(audit)
-    return collection, splits
+    return settings, collection, splits
+
+
+def _grouping_recipe(settings: DataSettings, recipes: Sequence[Recipe]) -> Recipe | None:
+    """The first whose backbone's features are computed anyway, and so can show relatives."""
+    return next((r for r in recipes if r.is_frozen and settings.groups == "auto"), None)
+
+
+def _objection_to_flips(collection: Collection, splits: Splits) -> list[str]:
+    if (found := mirror_accuracies(collection, splits.train)) is None:
+        return []
+    images, plain, mirrored = found
+    return [
+        f"Flips are off, because a mirror seems to change the class. A quick test gets {plain:.0%} "
+        f"of {images} right, but {mirrored:.0%} of their mirror images. To flip all the same, "
+        "name flip in --augment."
+    ]
 
 
 def audit_folds(folder: Path, collection: Collection, design: Design) -> None:
@@ -77,7 +103,9 @@ def audit_folds(folder: Path, collection: Collection, design: Design) -> None:
         )
 
 
-def check_finished_job(settings: DataSettings, folder: Path, pool_dev: bool = False) -> None:
+def check_finished_job(
+    settings: DataSettings, folder: Path, recipes: Sequence[Recipe], pool_dev: bool = False
+) -> None:
     """Keep a finished job's results from passing for those of other data. They need no data."""
     begun = read_json(folder / "provenance.json", Provenance)
     if is_earlier := begun.release != this_release():
@@ -87,11 +115,13 @@ def check_finished_job(settings: DataSettings, folder: Path, pool_dev: bool = Fa
             style="yellow",
         )
     try:
-        now = take_provenance(*_read_inputs(settings, pool_dev))
+        collection, splits, network = _read_inputs(settings, pool_dev)
     except FitgapError as error:
         say(f"Its inputs could not be checked: {error}", style="yellow")
         return
-    if differences := begun.differences(now):
+    if is_earlier or _grouping_recipe(settings, recipes):
+        splits = begun.saved_splits(collection, splits)
+    if differences := begun.differences(take_provenance(collection, splits, network)):
         if not is_earlier:
             raise FitgapError(_have_changed(folder, begun, differences))
         say(_have_changed(folder, begun, differences), style="yellow")
@@ -114,59 +144,4 @@ def _have_changed(folder: Path, begun: Provenance, differences: str) -> str:
     return (
         f"The inputs have changed since {folder} was begun{reading} ({differences}). "
         "To start afresh, give a new --out."
-    )
-
-
-def checked_architecture(recipe: Recipe, collection: Collection) -> Architecture:
-    """Return the recipe's network, or refuse it. Only a user's own makes this load Keras."""
-    architecture = plan_architecture(recipe, collection.images.shape, len(collection.classes))
-    if architecture.own:
-        with reported(ModelError):
-            own = quiet_import("fitgap.models.own")
-            architecture = own.described(architecture, collection.pixel_range)
-    check_regularisers_act(recipe, architecture)
-    return architecture
-
-
-def without_idle_dropout(recipe: AnyRecipe, collection: Collection) -> AnyRecipe:
-    """Return the recipe less the dropout that it has by default, if its network takes none."""
-    if takes_dropout(checked_architecture(recipe, collection)):
-        return recipe
-    return replace(recipe, reg=tuple(name for name in recipe.reg if name != "dropout"))
-
-
-@reported(ModelError)
-def backbone_revisions(recipes: Sequence[Recipe]) -> dict[str, str | None]:
-    return {
-        r.backbone_name: hub.revision(r.backbone_name) for r in recipes if r.model == "pretrained"
-    }
-
-
-def prepare_features(
-    collection: Collection,
-    recipes: Sequence[Recipe],
-    trained: np.ndarray,
-    scored: np.ndarray,
-    pool_count: int,
-) -> dict[str, Features]:
-    """For each frozen backbone among the recipes, by its name."""
-    frozen = [recipe for recipe in recipes if recipe.is_frozen]
-    return {
-        name: quiet_import("fitgap.training.extraction").extract_features(
-            collection.images,
-            [r for r in frozen if r.backbone_name == name],
-            trained,
-            scored,
-            pool_count,
-        )
-        for name in dict.fromkeys(recipe.backbone_name for recipe in frozen)
-    }
-
-
-def prepare_workload(collection: Collection, design: Design) -> Workload:
-    recipes = [arm.recipe for arm in design.arms]
-    features = prepare_features(collection, recipes, design.pool, design.pool, len(design.pool))
-    images, labels, classes = collection.images, collection.labels, collection.classes
-    return Workload(
-        images, labels, len(classes), recipes, design.train_count, features, collection.pixel_range
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from fitgap.data.audit import Audit
 from fitgap.data.collection import Collection, load_collection
+from fitgap.data.decoding import Framing
 from fitgap.data.provenance import Provenance
 from fitgap.data.saved_splits import read_splits
 from fitgap.data.sources import is_tree
@@ -16,6 +17,7 @@ from fitgap.data.splits import Splits
 from fitgap.errors import FitgapError, reported
 from fitgap.files import read_json
 from fitgap.framework import quiet_import
+from fitgap.jobs.saved_settings import read_settings
 from fitgap.models.architecture import ModelError
 from fitgap.settings import TrainSettings
 from fitgap.training.records import Result
@@ -37,7 +39,14 @@ class SavedRun:
 
     @property
     def settings(self) -> TrainSettings:
-        return read_json(self.folder / "settings.json", TrainSettings)
+        return read_settings(self.folder / "settings.json", TrainSettings)
+
+    @property
+    def framing(self) -> Framing:
+        """How an image becomes the input of its model."""
+        settings, result = self.settings, self.result
+        deep_range = result.levels.deep_range or settings.pixel_range
+        return Framing(result.architecture.image_shape, deep_range, settings.max_crop)
 
     @property
     def seen_images(self) -> dict[str, str]:

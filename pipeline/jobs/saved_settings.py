@@ -7,13 +7,15 @@ from typing import Any, TypeVar
 
 from fitgap.errors import FitgapError
 from fitgap.files import read_json, write_json
-from fitgap.settings import TuneSettings
+from fitgap.settings import DataSettings, TuneSettings
 from fitgap.settings.checks import option
 from fitgap.settings.options import as_typed
+from fitgap.settings.switches import AUTO_FLIP, with_flip
 
 Settings = TypeVar("Settings")
 
 _MAY_CHANGE = ("out", "workers", "ray", "minutes", "trials")  # when a job carries on
+_BEFORE_THE_OPTION = {"max_crop": 1.0, "stretch": False, "groups": "none"}
 _PATHS = ("data", "splits", "image_root", "network", "backbone", "run", "other")
 
 
@@ -35,7 +37,38 @@ def load_settings(path: Path, kind: type[Settings]) -> Settings:
     if unknown := saved.keys() - names - {"job"}:
         raise FitgapError(f"{file} has a setting that {_job(kind)} does not: {min(unknown)}.")
     local = dict.fromkeys(names & {"out", "workers", "ray"})
-    return replace(read_json(file, kind), **local)  # type: ignore[type-var]
+    return replace(read_settings(file, kind), **local)  # type: ignore[type-var]
+
+
+def read_settings(file: Path, kind: type[Settings]) -> Settings:
+    """Read a file of settings. One that a job saved before an option existed keeps the old way."""
+    return replace(read_json(file, kind), **_unsaid(file, kind))  # type: ignore[type-var]
+
+
+def as_begun(folder: Path, settings: Settings) -> Settings:
+    """Return `settings`, with whatever the job in `folder` has settled since it was given them."""
+    file = _file(folder, type(settings))
+    saved: Any = read_settings(file, type(settings))
+    given: Any = settings
+    settled = {
+        name: earlier
+        for name, earlier in _unsaid(file, type(settings)).items()
+        if getattr(given, name) == getattr(type(given), name)
+    }
+    augment = getattr(given, "augment", ())
+    if AUTO_FLIP in augment and saved.augment in (
+        with_flip(augment, True),
+        with_flip(augment, False),
+    ):
+        settled["augment"] = saved.augment
+    return replace(given, **settled)
+
+
+def _unsaid(file: Path, kind: type) -> dict[str, Any]:
+    saved = read_json(file, dict)
+    if "job" not in saved or not issubclass(kind, DataSettings):  # a user's own file, or no data
+        return {}
+    return {name: value for name, value in _BEFORE_THE_OPTION.items() if name not in saved}
 
 
 def was_begun_in(folder: Path, settings: Any) -> bool:
@@ -48,7 +81,10 @@ def was_begun_in(folder: Path, settings: Any) -> bool:
 
 
 def changes(folder: Path, settings: Any) -> list[str]:
-    saved, wanted = _anchored(load_settings(folder, type(settings))), _anchored(settings)
+    saved, wanted = (
+        _anchored(load_settings(folder, type(settings))),
+        _anchored(as_begun(folder, settings)),
+    )
     names = (field.name for field in fields(saved) if field.name not in _MAY_CHANGE)
     return [
         f"{option(name)} was {'not given' if was is None else as_typed(was)}"

@@ -15,7 +15,7 @@ from fitgap.errors import DivergedError
 from fitgap.files import replacing, write_json
 from fitgap.framework import quiet_import
 from fitgap.jobs.folder import CHECKPOINT
-from fitgap.jobs.preparation import backbone_revisions, prepare_features
+from fitgap.jobs.networks import backbone_revisions, prepare_features
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.models.architecture import Weights
 from fitgap.models.stock import stock_model
@@ -71,7 +71,8 @@ def run(
         )
         weights = _cooled(trained.weights, architecture.layer_names[-1], temperature)
         with replacing(folder / "model.keras") as scratch:
-            stock_model(architecture, strengths, weights, settings.test_flips).save(scratch)
+            gain = collection.levels.gain
+            stock_model(architecture, strengths, weights, settings.test_flips, gain).save(scratch)
 
         evaluator.score_with(weights, exactly=True)
         scored = {role: at for role, at in splits.by_role().items() if len(at)}
@@ -100,6 +101,7 @@ def run(
             review=review(collection, splits.dev, probabilities[None]),
             temperature=float(temperature),
             pixel_range=collection.pixel_range,
+            levels=collection.levels,
         )
         log.add_outcome(_hyperparameters(settings), _outcome(result))
     write_json(folder / "result.json", result)
@@ -108,10 +110,8 @@ def run(
     save_pictures(folder, collection, result.review, augmented)
     write_run_page(folder)
     if keras.backend.backend() == "tensorflow" and not (folder / "saved_model").exists():
-        images, answers = (
-            collection.images[splits.dev[:_CHECK_IMAGES]],
-            probabilities[:_CHECK_IMAGES],
-        )
+        images = collection.model_inputs(splits.dev[:_CHECK_IMAGES])
+        answers = probabilities[:_CHECK_IMAGES]
         quiet_import("fitgap.jobs.exporting").export_run(SavedRun(folder, result), images, answers)
     (folder / CHECKPOINT).unlink()
 

@@ -71,8 +71,8 @@ def with_network(
     if not file.exists():
         with replacing(file) as scratch, warnings.catch_warnings(action="ignore"):
             network.save(scratch)
-    sides = set(getattr(network, "input_shape", [])[1:3])
-    usual = {"size": sides.pop()} if len(sides) == 1 else {}
+    sides = getattr(network, "input_shape", ())[1:3]
+    usual: dict[str, Any] = {"size": sides} if len(sides) == 2 and all(sides) else {}
     if in_this_process:  # other processes would not know any custom layers
         usual["workers"] = 1
     return {**usual, **options, "network": str(file)}

@@ -7,8 +7,10 @@ from fitgap.data.splits import Splits
 from fitgap.framework import quiet_import
 from fitgap.jobs.earlier import check_run_can_carry_on
 from fitgap.jobs.folder import CHECKPOINT, claim_folder, dated, is_finished
-from fitgap.jobs.preparation import check_finished_job, checked_architecture, prepare_data
+from fitgap.jobs.networks import checked_architecture
+from fitgap.jobs.preparation import check_finished_job, prepare_data
 from fitgap.jobs.saved_run import SavedRun
+from fitgap.jobs.saved_settings import as_begun
 from fitgap.report.console import say
 from fitgap.report.data import show_caveats
 from fitgap.report.run import show_files, show_result
@@ -17,10 +19,11 @@ from fitgap.settings import TrainSettings
 
 def train(settings: TrainSettings) -> SavedRun:
     with claim_folder(settings, dated(settings.model_name)) as folder:
+        settings = as_begun(folder, settings)
         if is_finished(folder, "result.json"):
-            check_finished_job(settings, folder)
+            check_finished_job(settings, folder, [settings])
             return show_finished_run(folder)
-        return finish_run(settings, *prepare_data(settings, folder), folder)
+        return finish_run(*prepare_data(settings, folder, [settings]), folder)
 
 
 def finish_run(

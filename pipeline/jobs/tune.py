@@ -9,15 +9,14 @@ from fitgap.errors import FitgapError
 from fitgap.files import read_json, write_json
 from fitgap.jobs.earlier import began_before_0_3
 from fitgap.jobs.folder import JOURNAL, claim_folder, dated, is_finished, unfinished
+from fitgap.jobs.networks import prepare_workload, without_idle_dropout
 from fitgap.jobs.preparation import (
     audit_folds,
     check_finished_job,
     prepare_data,
-    prepare_workload,
-    without_idle_dropout,
 )
 from fitgap.jobs.saved_run import SavedRun
-from fitgap.jobs.saved_settings import save_settings
+from fitgap.jobs.saved_settings import as_begun, save_settings
 from fitgap.jobs.train import finish_run, show_finished_run
 from fitgap.progress import progress_bar
 from fitgap.report.tuning import show_final_command, show_search, show_search_plan
@@ -35,13 +34,13 @@ from fitgap.study.tuning.space import search_space, with_values
 def tune(settings: TuneSettings) -> SavedRun:
     begun = unfinished(settings, "tune", "result.json")
     with claim_folder(settings, dated("tune"), begun) as folder:
-        concluded = folder / "tune.json"
+        settings, concluded = as_begun(folder, settings), folder / "tune.json"
         if concluded.exists() and is_finished(folder, "result.json"):
-            check_finished_job(settings, folder)
+            check_finished_job(settings, folder, [settings])
             has_test = SavedRun.open(folder).result.test is not None
             show_search(read_json(concluded, Tuning), has_test)
             return show_finished_run(folder)
-        collection, splits = prepare_data(settings, folder)
+        settings, collection, splits = prepare_data(settings, folder, [settings])
         recipe = without_idle_dropout(project(settings, Recipe), collection)
         folds = plan_folds(settings, collection, splits.unsealed)
         design = Design([Arm("start", recipe)], splits.unsealed, folds, [])

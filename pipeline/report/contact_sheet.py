@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 from fitgap.data.audit import Audit
 from fitgap.data.collection import Collection
+from fitgap.files import recorded
 
 RELATIVES_SHEET = "relatives.png"
 
@@ -31,7 +32,7 @@ def save_contact_sheet(path: Path, audit: Audit, collection: Collection) -> None
             conflicts.append(_Group(f"{caption}, labels differ", names, "red"))
         else:
             others.append(_Group(caption, names))
-    _draw(conflicts + others, collection).save(path)
+    _draw(conflicts + others, collection).save(recorded(path))
 
 
 def save_relatives_sheet(folder: Path, audit: Audit, collection: Collection) -> None:
@@ -39,7 +40,7 @@ def save_relatives_sheet(folder: Path, audit: Audit, collection: Collection) -> 
     kinds = audit.relatives or []
     groups = [_Group(f"These {kind.reason}", names) for kind in kinds for names in kind.examples]
     if groups:
-        _draw(groups, collection).save(folder / RELATIVES_SHEET)
+        _draw(groups, collection).save(recorded(folder / RELATIVES_SHEET))
 
 
 def _draw(groups: list[_Group], collection: Collection) -> Image.Image:

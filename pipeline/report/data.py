@@ -26,6 +26,8 @@ def show_data(audit: Audit, pooled: bool = False) -> None:
     )
     if audit.reading:
         show_fields([("Read as", audit.reading)])
+    if audit.framing:
+        show_fields([("Pixels", audit.framing)])
 
 
 def show_findings(audit: Audit) -> None:

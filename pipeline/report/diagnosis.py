@@ -57,9 +57,10 @@ def _against_variance(recipe: Recipe) -> str:
     ideas = []
     for option, chosen, useful in (
         ("--reg", recipe.reg, wanted),
-        ("--augment", recipe.augment, ("flip", "zoom", "shift")),
+        ("--augment", recipe.augment, ("auto-flip", "zoom", "shift")),
     ):
-        if missing := [n for n in useful if n not in chosen and f"alternate-{n}" not in chosen]:
+        has = {*chosen, "auto-flip"} if {"flip", "alternate-flip"} & set(chosen) else chosen
+        if missing := [name for name in useful if name not in has]:
             ideas.append(f"{option} {','.join((*chosen, *missing))}")
     if not recipe.early_stop:
         ideas.append("early stopping")

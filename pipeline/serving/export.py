@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fitgap.data.decoding import Shape, decode_pixels, ignoring_warnings
+from fitgap.data.decoding import Framing, decode_pixels, ignoring_warnings
 from fitgap.errors import FitgapError
 from fitgap.files import replacing
 from fitgap.serving.encoded import decode
@@ -24,14 +24,13 @@ def export_saved_model(
     images: np.ndarray,
     probabilities: np.ndarray,
     files: Mapping[str, bytes],
-    deep_range: Sequence[float] | None = None,
+    framing: Framing,
 ) -> list[str]:
     """Export a stock float32 model on TensorFlow, and return the `files` that it refuses to read.
 
     Args:
         images, probabilities: some uint8 inputs, and what the export must answer for them.
         files: by name. It must answer for each as prediction does, or refuse it.
-        deep_range: the values of black and white in grey files of more than 8 bits.
     """
     signature = [tf.TensorSpec(model.input_shape, tf.uint8, name="images")]
 
@@ -46,7 +45,7 @@ def export_saved_model(
         each = tf.TensorSpec(model.input_shape[1:], tf.uint8)
         with tf.device("CPU"):
             images = tf.map_fn(
-                lambda file: decode(file, each.shape[:2].as_list(), deep_range),
+                lambda file: decode(file, *framing),
                 files,
                 fn_output_signature=each,
             )
@@ -63,7 +62,7 @@ def export_saved_model(
             raise OSError(error.message) from error
         loaded = tf.saved_model.load(str(draft))
         _check_images(loaded, classes, images, probabilities)
-        return _check_files(loaded, files, model.input_shape[1:3], deep_range)
+        return _check_files(loaded, files, framing)
 
 
 def _check_images(
@@ -83,13 +82,11 @@ def _check_images(
         raise FitgapError("The export failed its check: its labels name the wrong classes.")
 
 
-def _check_files(
-    loaded: Any, files: Mapping[str, bytes], shape: Shape, deep_range: Sequence[float] | None
-) -> list[str]:
+def _check_files(loaded: Any, files: Mapping[str, bytes], framing: Framing) -> list[str]:
     refused = []
     for name, content in files.items():
         with ignoring_warnings():
-            pixels = decode_pixels(content, shape, deep_range)
+            pixels = decode_pixels(content, *framing)
         try:
             served = loaded.signatures["encoded"](files=[content])["probabilities"]
         except tf.errors.InvalidArgumentError:

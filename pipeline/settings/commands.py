@@ -27,6 +27,8 @@ class AuditSettings(DataSettings):
 class TrainSettings(Recipe, DataSettings):
     """Train a classifier, measure its gap, and export it."""
 
+    augment: tuple[Augmentation, ...] = ("auto-flip", "zoom")
+    """Augmentations: a comma list, or none. auto-flip is flip, unless mirrors change the class."""
     devices: Count = 1
     """GPUs of this machine that share each batch."""
     out: Path | None = None
@@ -35,6 +37,8 @@ class TrainSettings(Recipe, DataSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class CrossValidated(Recipe, DataSettings):
+    augment: tuple[Augmentation, ...] = ("auto-flip", "zoom")
+    """Augmentations: a comma list, or none. auto-flip is flip, unless mirrors change the class."""
     folds: Several = 5
     """Folds of the cross-validation."""
     repeats: Count = 2
@@ -71,8 +75,8 @@ class CompareSettings(CrossValidated):
 class TuneSettings(CrossValidated):
     """Search for the best strengths and rate, then train with them. What you give stays fixed."""
 
-    augment: tuple[Augmentation, ...] = ("flip", "zoom", "shift")
-    """Augmentations: a comma list, or none."""
+    augment: tuple[Augmentation, ...] = ("auto-flip", "zoom", "shift")
+    """Augmentations: a comma list, or none. auto-flip is flip, unless mirrors change the class."""
     repeats: Count = 1
     """Times that each candidate's cross-validation is repeated, on new folds."""
     minutes: Positive = 10

@@ -24,8 +24,11 @@ def _check_strengths_are_used(recipe: "Recipe") -> None:
     for name in ("l2", "l1"):
         if recipe.is_given(name) and recipe.is_given(f"{name}_lambda"):
             raise FitgapError(f"Give --{name} or --{name}-lambda, not both.")
-    if {"flip", "alternate-flip"} <= set(recipe.augment):
-        raise FitgapError("Give flip or alternate-flip in --augment, not both.")
+    if (
+        len(flips := [n for n in ("flip", "auto-flip", "alternate-flip") if n in recipe.augment])
+        > 1
+    ):
+        raise FitgapError(f"Give {flips[0]} or {flips[1]} in --augment, not both.")
 
 
 def _check_model_takes_its_options(recipe: "Recipe") -> None:

@@ -1,5 +1,6 @@
 """Which images to read, and how to split them."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,7 +8,9 @@ from typing import Annotated, Literal
 from fitgap.errors import FitgapError
 from fitgap.settings.checks import Checked, Fraction, Natural, Range
 
-Side = Annotated[int, Range("from 1 to 1024", lambda value: 1 <= value <= 1024)]
+LARGEST_SIDE = 1024
+
+Portion = Annotated[float, Range("from 0 to 1", lambda value: 0 <= value <= 1)]
 Share = Annotated[float, Range("above 0 and below 1", lambda value: 0 < value < 1)]
 
 
@@ -17,8 +20,10 @@ class DataSettings(Checked):
     """A folder, zip, tar, CSV, .h5, .npz or tfds:NAME. Default: a built-in drawn sample."""
     positive: str | None = None
     """Train this class against all the others."""
-    size: Side | None = None
-    """Side of the square that images are cut to. Default: their own if small, else the model's."""
+    size: str | int | None = None
+    """What images are brought to: a square's side, or HxW. Default: their own, or the model's."""
+    max_crop: Portion = 0.5
+    """The largest share of an image that is cut away to fit that. The rest is squeezed."""
     dev_fraction: Share = 0.2
     """Share of the training images held out as dev, if the data has no dev split."""
     test_fraction: Fraction = 0.0
@@ -46,9 +51,24 @@ class DataSettings(Checked):
     channels: Literal["first", "last"] | None = None
     """Arrays: where the colour axis is, if the shape does not show it."""
     pixel_range: tuple[float, ...] | None = None
-    """Black and white, such as 0,4095, in arrays or 16-bit grey images, if unusual."""
+    """Black and white, such as 0,4095, in arrays or 16-bit images. Default: from the data."""
+    stretch: bool = True
+    """Spread deep or dark images that use little of their range over all of it."""
     seed: Natural = 0
     """Seeds the splits, the starting weights, the batch order and every random draw."""
+
+    @property
+    def shape(self) -> tuple[int, int] | None:
+        """The height and width that `size` stands for."""
+        if self.size is None:
+            return None
+        sides = re.fullmatch(r"(\d{1,4})(?: ?[xX] ?(\d{1,4}))?", str(self.size))
+        shape = (int(sides[1]), int(sides[2] or sides[1])) if sides else (0, 0)
+        if not 1 <= min(shape) <= max(shape) <= LARGEST_SIDE:
+            raise FitgapError(
+                f"--size must be from 1 to {LARGEST_SIDE}, or be like 32x128, not {self.size!r}."
+            )
+        return shape
 
     @property
     def usual_side(self) -> int:
@@ -57,6 +77,9 @@ class DataSettings(Checked):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if shape := self.shape:  # in one spelling, so that equal settings compare equal
+            height, width = shape
+            object.__setattr__(self, "size", height if height == width else f"{height}x{width}")
         ends = self.pixel_range
         if ends is not None and not (len(ends) == 2 and ends[0] < ends[1]):
             raise FitgapError("--pixel-range takes black, then white: for example 0,4095.")

@@ -59,6 +59,8 @@ def from_python(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
         given = msgspec.to_builtins(
             {k: v for k, v in options.items() if v is not None}, enc_hook=_builtin
         )
+        if isinstance(given.get("size"), list | tuple):
+            given["size"] = "x".join(map(str, given["size"]))
         for field in fields(kind):  # type: ignore[arg-type]
             value = given.get(field.name)
             if value is not None and "tuple[" in str(field.type) and not isinstance(value, tuple):

@@ -144,7 +144,7 @@ class Recipe(Checked):
     @property
     def amounts(self) -> dict[str, float]:
         """Each augmentation that is on, and its strength. A flip's is 1."""
-        names = (name.replace("-", "_") for name in self.augment)
+        names = (name.removeprefix("auto-").replace("-", "_") for name in self.augment)
         amounts = {name: float(self.strength(name)) if name in SWITCHES else 1.0 for name in names}
         return {name: amount for name, amount in amounts.items() if amount}
 

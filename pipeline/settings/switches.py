@@ -5,6 +5,7 @@ from typing import Literal
 Regulariser = Literal["l2", "l1", "dropout", "max-norm", "label-smoothing", "weight-average"]
 Augmentation = Literal[
     "flip",
+    "auto-flip",
     "alternate-flip",
     "vertical-flip",
     "zoom",
@@ -15,6 +16,8 @@ Augmentation = Literal[
     "mixup",
     "cutmix",
 ]
+
+AUTO_FLIP = "auto-flip"
 
 # The list that switches each strength on, and the name that it has there.
 SWITCHES = {
@@ -46,3 +49,10 @@ DEFAULT_STRENGTHS = {
     "mixup": 0.3,
     "cutmix": 0.5,
 }
+
+
+def with_flip(augment: tuple[Augmentation, ...], flips: bool) -> tuple[Augmentation, ...]:
+    """Return `augment` with any auto-flip turned into flip, or left out."""
+    return tuple(
+        "flip" if name == AUTO_FLIP else name for name in augment if flips or name != AUTO_FLIP
+    )

@@ -19,7 +19,7 @@ _SWEPT = (*SWITCHES, "weight_decay", "learning_rate")
 _ALL_OFF = {"reg": (), "augment": (), "early_stop": False, "weight_decay": 0.0, "test_flips": False}
 _SINGLES: dict[str, dict[str, Any]] = {
     **{name: {"reg": (name,)} for name in get_args(Regulariser)},
-    **{name: {"augment": (name,)} for name in get_args(Augmentation)},
+    **{name: {"augment": (name,)} for name in get_args(Augmentation) if name != "auto-flip"},
     "test-flips": {"test_flips": True},
 }
 

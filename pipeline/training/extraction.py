@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import cached_property
 
 import keras
 import numpy as np
@@ -23,6 +22,8 @@ from fitgap.training.features import MIRRORED, PLAIN, Features, View, training_v
 # Raise this whenever the same backbone, pixels and view would give other features.
 FEATURES_VERSION = 1
 _CPU_BATCH, _GPU_BATCH = 8, 64
+
+_latest_model: dict[str, keras.Model] = {}
 
 
 @reported(ModelError)
@@ -85,13 +86,16 @@ class _Extractor:
         described = ascii((FEATURES_VERSION, stamps, shape))
         self.identity = hashlib.sha256(described.encode()).hexdigest()[:24]
 
-    @cached_property
     def _model(self) -> keras.Model:
-        pixels = keras.Input(self._shape, dtype="float32")
-        model = keras.Model(pixels, backbones.features(self._backbone, pixels, "float32"))
-        policy = choose_policy(detect_hardware(), heavy=True)
-        model.compile(jit_compile=policy.xla_to_predict(model, self.image_count))
-        return model
+        """The latest is kept, since a job asks for plain views first and then for the others."""
+        if self.identity not in _latest_model:
+            _latest_model.clear()
+            pixels = keras.Input(self._shape, dtype="float32")
+            model = keras.Model(pixels, backbones.features(self._backbone, pixels, "float32"))
+            policy = choose_policy(detect_hardware(), heavy=True)
+            model.compile(jit_compile=policy.xla_to_predict(model, self.image_count))
+            _latest_model[self.identity] = model
+        return _latest_model[self.identity]
 
     def features(self, images: np.ndarray, view: View, keys: Sequence[bytes]) -> np.ndarray:
         """An image's draws come from its key, so they do not depend on what else was cached."""
@@ -102,4 +106,4 @@ class _Extractor:
         draws = ops.array([each.random(Augmenter.draw_count, np.float32) for each in generators])
         turns = ops.full((self.width,), view.turn, "int32")
         shown, _ = self._augmenters[view.amounts](images[padded], turns, turns, draws)
-        return self._model.predict_on_batch(ops.cast(shown, "float32"))[: len(keys)]
+        return self._model().predict_on_batch(ops.cast(shown, "float32"))[: len(keys)]

@@ -1,7 +1,8 @@
 """What a run leaves in its folder. Reading it needs no framework."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from fitgap.data.levels import Levels
 from fitgap.data.source import PixelRange
 from fitgap.models.architecture import Architecture
 from fitgap.models.strengths import Strengths
@@ -44,6 +45,7 @@ class Result:
         seconds: spent in training and scoring.
         temperature: what the output layer was divided by, to calibrate it on dev.
         pixel_range: black and white, if the images came in arrays other than uint8.
+        levels: the same for deep or dark images.
     """
 
     classes: tuple[str, ...]
@@ -64,3 +66,4 @@ class Result:
     review: Review
     temperature: float = 1.0
     pixel_range: PixelRange | None = None
+    levels: Levels = field(default_factory=Levels)

@@ -51,14 +51,16 @@ def trained(layer):
     return layer
 
 
-def test_random_layers_are_off_in_the_saved_model_until_it_is_trained():
+def test_random_layers_are_off_in_the_saved_model_and_on_in_training():
     random = keras.Sequential([layers.RandomRotation(0.2), layers.RandomContrast(0.5)])
     body = [layers.RandomTranslation(0.2, 0.2), random, layers.Rescaling(1 / 255)]
-    stock(described(network(*body)))[0].save("model.keras")
+    model, training = stock(described(network(*body)))
+    model.save("model.keras")
     model = keras.saving.load_model("model.keras")
     assert np.array_equal(model(IMAGES), model(IMAGES))
     assert np.array_equal(model(IMAGES), model(IMAGES, training=False))
-    assert not np.allclose(model(IMAGES), model(IMAGES, training=True))
+    assert np.array_equal(training(IMAGES), training(IMAGES))
+    assert not np.allclose(training(IMAGES), training(IMAGES, training=True))
 
 
 def test_penalties_reach_every_kind_of_kernel_in_training_and_in_the_saved_model():

@@ -26,7 +26,7 @@ def command(monkeypatch, tmp_path):
         out = tmp_path / name
         data = ["--data", str(REAL_DATA / "catvnoncat"), "--size", "16", "--out", str(out)]
         monkeypatch.setattr(sys, "argv", [name, *data, *options.split()])
-        runpy.run_path(ROOT / "scripts" / f"{name}.py", run_name="__main__")
+        runpy.run_path(f"{ROOT}/scripts/{name}.py", run_name="__main__")
         return json.loads((out / result).read_text())
 
     return run

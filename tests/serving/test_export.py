@@ -2,11 +2,13 @@ import keras
 import numpy as np
 import pytest
 
+from fitgap.data.decoding import Framing
 from fitgap.errors import FitgapError
 from support import tinted
 
 export = pytest.importorskip("fitgap.serving.export")
 IMAGES, _ = tinted(8)
+FRAMING = Framing((8, 8))
 
 
 def model_with(layer):
@@ -28,7 +30,9 @@ def test_an_export_that_fails_its_check_is_not_kept(tmp_path, layer, error, mess
     model = model_with(layer())
     expected = np.array(model(IMAGES)) + error
     with pytest.raises(FitgapError, match=message):
-        export.export_saved_model(model, "ab", tmp_path / "saved_model", IMAGES, expected, {})
+        export.export_saved_model(
+            model, "ab", tmp_path / "saved_model", IMAGES, expected, {}, FRAMING
+        )
     assert not list(tmp_path.iterdir())
 
 
@@ -38,5 +42,7 @@ def test_an_export_that_reads_a_file_otherwise_is_not_kept(tmp_path, monkeypatch
     monkeypatch.setattr(export, "decode", lambda file, *_: export.tf.zeros((8, 8, 3), "uint8"))
     files = {"mine.png": export.tf.io.encode_png(IMAGES[0]).numpy()}
     with pytest.raises(FitgapError, match=r"for mine\.png"):
-        export.export_saved_model(model, "ab", tmp_path / "out", IMAGES, model(IMAGES), files)
+        export.export_saved_model(
+            model, "ab", tmp_path / "out", IMAGES, model(IMAGES), files, FRAMING
+        )
     assert not list(tmp_path.iterdir())

@@ -22,7 +22,7 @@ IMAGES, LABELS = tinted(16, classes=3)
 EVERYTHING = Recipe(
     widths=(4, 24),
     reg=get_args(Regulariser),
-    augment=tuple(name for name in get_args(Augmentation) if name != "flip"),
+    augment=tuple(name for name in get_args(Augmentation) if name not in ("flip", "auto-flip")),
     weight_decay=0.01,
     batch_size=8,
 )

@@ -10,6 +10,7 @@ from fitgap.errors import FitgapError
 
 _CHANNEL_COUNTS = (1, 3, 4)
 _VALUES_PER_PASS = 2**24
+_LEAST_USED = 0.25  # of a usual range, for it to be kept
 # Black, white, and how bright the data must get for that range to be believed.
 _USUAL_RANGES = [(0, 1, 0), (-1, 1, 0.5), (0, 255, 32), (0, 65535, 16384)]
 
@@ -50,26 +51,53 @@ def pixel_range(arrays: Mapping[str, Any], known: PixelRange | None = None) -> P
     return next(iter(ranges.values()), (0, 255))
 
 
+def stretched_range(training: Sequence[Any]) -> PixelRange | None:
+    """Return the training arrays' own ends if they are deep, and use little of any usual range."""
+    deep = [array for array in training if len(array) and array.dtype != np.uint8]
+    ends = np.array([_ends(array) for array in deep]).reshape(-1, 2)
+    if not deep or not np.isfinite(ends).all() or not ends.min() < ends.max():
+        return None
+    low, high = float(ends.min()), float(ends.max())
+    if usual := _usual_range(low, high, deep[0].dtype, None):
+        is_narrow = high - low < _LEAST_USED * (usual[1] - usual[0])
+        return (low, high) if is_narrow else None
+    return (low, high) if deep[0].dtype.kind in "iu" else None
+
+
 def _own_range(name: str, array: Any, known: PixelRange | None) -> PixelRange:
     if array.dtype == np.uint8:
         return 0, 255
+    low, high = _ends(array)
+    if not np.isfinite([low, high]).all():
+        raise FitgapError(f"{name} holds NaN or infinite pixels.")
+    if known and known not in [(black, white) for black, white, _ in _USUAL_RANGES]:
+        return known  # it came from the training images, which these may well pass
+    if usual := _usual_range(low, high, array.dtype, known):
+        return usual
+    raise FitgapError(
+        f"{name} runs from {low:g} to {high:g}, which is no usual range of brightness. "
+        f"Give the values of black and white, for example --pixel-range={low:g},{high:g}"
+    )
+
+
+def _ends(array: Any) -> tuple[float, float]:
     step = max(1, _VALUES_PER_PASS * len(array) // array.size)
     blocks = (array[start : start + step] for start in range(0, len(array), step))
     ends = np.array([(block.min(), block.max()) for block in blocks], float)
-    low, high = ends.min(), ends.max()
-    if not np.isfinite(ends).all():
-        raise FitgapError(f"{name} holds NaN or infinite pixels.")
+    return ends.min(), ends.max()
+
+
+def _usual_range(
+    low: float, high: float, dtype: Any, known: PixelRange | None
+) -> PixelRange | None:
     candidates = [(*known, -np.inf), *_USUAL_RANGES] if known else [*_USUAL_RANGES]
-    if array.dtype != np.uint16:  # floats of 0 to 1 are not taken for very dark ones of 0 to 255
+    if dtype != np.uint16:  # floats of 0 to 1 are not taken for very dark ones of 0 to 255
         candidates.sort(key=lambda candidate: candidate[1])
     for black, white, brightest in candidates:
         slack = 0.01 * (white - black)
         if black - slack <= low and brightest <= high <= white + slack:
             return black, white
-    raise FitgapError(
-        f"{name} runs from {low:g} to {high:g}, which is no usual range of brightness. "
-        f"Give the values of black and white, for example --pixel-range={low:g},{high:g}"
-    )
+    return None
 
 
 def to_uint8(images: np.ndarray, channels_first: bool, ends: Sequence[float]) -> np.ndarray:

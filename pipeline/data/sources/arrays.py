@@ -87,7 +87,7 @@ def open_arrays(
     entries: list[Entry] = []
     origins: list[tuple[int, int]] = []
     for path, arrays in found.items():
-        stamp = f"{file_stamp(path)}-{settings.channels}-{settings.pixel_range}"
+        stamp = f"{file_stamp(path)}-{settings.channels}"
         for (split, role), (key, array) in arrays.items():
             if role != "images":
                 continue
@@ -116,7 +116,16 @@ def open_arrays(
             stacks.append(_Stack(name, array, channels_first))
 
     by_name = {stack.name: stack.array for stack in stacks}
-    ends = settings.pixel_range or array_values.pixel_range(by_name, trained_range)
+    ends = settings.pixel_range
+    if ends is None and for_training and settings.stretch:
+        trained = {
+            stack
+            for (stack, _), entry in zip(origins, entries, strict=True)
+            if not entry.split or split_role(entry.split) == "train"
+        }
+        ends = array_values.stretched_range([stacks[stack].array for stack in sorted(trained)])
+    ends = ends or array_values.pixel_range(by_name, trained_range)
+    entries = [entry._replace(stamp=f"{entry.stamp}-{ends}") for entry in entries]
 
     def read(positions: Sequence[int]) -> list[np.ndarray]:
         images: list[np.ndarray] = []

@@ -16,9 +16,12 @@ from fitgap.serving.encoded.resampling import shrink_centre
 
 
 def decode(
-    content: tf.Tensor, shape: Shape, deep_range: Sequence[float] | None = None
+    content: tf.Tensor,
+    shape: Shape,
+    deep_range: Sequence[float] | None = None,
+    max_crop: float = 1.0,
 ) -> tf.Tensor:
     """Turn a scalar string into uint8 `[*shape, 3]`, as `decode_pixels` does."""
     file = File(content)
     image = to_rgb(file, least_decoded_side(shape), deep_range)
-    return shrink_centre(upright(image, read_orientation(file)), shape)
+    return shrink_centre(upright(image, read_orientation(file)), shape, max_crop)

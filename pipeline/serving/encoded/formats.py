@@ -16,7 +16,7 @@ def to_rgb(file: File, least_side: int, deep_range: Sequence[float] | None) -> t
     """Return uint8 `[h, w, 3]`. A JPEG may shrink as far as `least_side`."""
     readers = {
         b"\xff\xd8\xff": partial(_jpeg, file, least_side),
-        b"\x89PNG": partial(_png, file, deep_range or (0, 65535)),
+        b"\x89PNG": partial(_png, file, deep_range),
         b"GIF8": partial(_gif, file),
         b"BM": partial(_bmp, file),
         b"RIFF": partial(_webp, file),
@@ -34,15 +34,17 @@ def _jpeg(file: File, least_side: int) -> tf.Tensor:
     return tf.switch_case(choice, [partial(decode, ratio=ratio) for ratio in _JPEG_RATIOS])
 
 
-def _png(file: File, deep_range: Sequence[float]) -> tf.Tensor:
+def _png(file: File, deep_range: Sequence[float] | None) -> tf.Tensor:
     depth, colour_type = tf.unstack(file.read(24, 2))
     is_keyed = first(file.after_each(b"tRNS")) < first(file.after_each(b"IDAT"))
+    has_alpha = is_keyed | (colour_type >= _PNG_GREY_AND_ALPHA)
 
-    def deep_grey() -> tf.Tensor:
-        black, white = deep_range
+    def deep() -> tf.Tensor:
+        black, white = deep_range or (0, 65535)
         image = tf.cast(tf.io.decode_png(file.content, 4, tf.uint16), tf.float32)
-        above = tf.where(is_keyed & (image[..., 3:] == 0), float(white), image[..., :3]) - black
-        return tf.saturate_cast(tf.round(above * (255 / (white - black))), tf.uint8)
+        colour = tf.round((image[..., :3] - black) * (255 / (white - black)))
+        alpha = tf.where(has_alpha, tf.floor(image[..., 3:] / 256), 255)
+        return _on_white(tf.saturate_cast(tf.concat([colour, alpha], 2), tf.uint8))
 
     def transparent() -> tf.Tensor:
         # Pillow compares a transparent colour with pixels that it has brought to 8 bits already.
@@ -53,9 +55,9 @@ def _png(file: File, deep_range: Sequence[float]) -> tf.Tensor:
     def opaque() -> tf.Tensor:
         return tf.io.decode_png(file.content, 3)
 
-    has_alpha = is_keyed | (colour_type >= _PNG_GREY_AND_ALPHA)
-    is_deep_grey = (depth == 16) & (colour_type == _PNG_GREY)
-    return tf.cond(is_deep_grey, deep_grey, lambda: tf.cond(has_alpha, transparent, opaque))
+    # With no range to go by, colour keeps its upper 8 bits.
+    is_scaled = (depth == 16) & ((colour_type == _PNG_GREY) | bool(deep_range))
+    return tf.cond(is_scaled, deep, lambda: tf.cond(has_alpha, transparent, opaque))
 
 
 def _gif(file: File) -> tf.Tensor:

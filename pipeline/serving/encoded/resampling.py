@@ -7,10 +7,12 @@ from fitgap.data.decoding import REDUCING_GAP, Shape
 _WEIGHT_ONE, _MEAN_ONE = 2**22, 2**24  # of Pillow's fixed-point numbers
 
 
-def shrink_centre(image: tf.Tensor, shape: Shape) -> tf.Tensor:
+def shrink_centre(image: tf.Tensor, shape: Shape, max_crop: float) -> tf.Tensor:
     """Cut a uint8 image to the proportions of `shape`, about its centre, and resize it to that."""
     given, wanted = tf.cast(tf.shape(image)[:2], tf.float64), tf.constant(shape, tf.float64)
-    start = tf.maximum((given - tf.reduce_min(given / wanted) * wanted) / 2, 0)
+    start = (
+        tf.clip_by_value(given - tf.reduce_min(given / wanted) * wanted, 0, max_crop * given) / 2
+    )
     end = given - start
     factor = tf.maximum(tf.floor((end - start) / wanted / REDUCING_GAP), 1)
 

@@ -1,0 +1,84 @@
+"""Finds black and white for images that use little of their range, as thermal and dark ones do."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitgap.data.cache import cache_folder
+from fitgap.data.decoding import decode_pixels, deep_values
+from fitgap.data.source import PixelRange, Source, split_role
+from fitgap.files import read_json, write_json
+from fitgap.settings import DataSettings
+
+_SAMPLE = 64
+_DARK = 64  # no ordinary photo is dimmer than this at its brightest
+_MOST_BRIGHT = 0.05  # the share of a dark set that may be brighter
+_STRAY_PIXELS = 0.05  # percent of an image at each end, which may be dead or hot
+
+
+@dataclass(frozen=True)
+class Levels:
+    """How an image's values become 0 to 255.
+
+    Attributes:
+        deep_range: black and white in files of more than 8 bits. None means their whole range.
+        gain: what dark 8-bit images are multiplied by.
+    """
+
+    deep_range: PixelRange | None = None
+    gain: int = 1
+
+    def describe(self) -> str:
+        if self.deep_range:
+            return "deep images run from {:g} (black) to {:g} (white)".format(*self.deep_range)
+        return (
+            f"the images are dark, so they are brightened {self.gain} times"
+            if self.gain > 1
+            else ""
+        )
+
+
+def find_levels(source: Source, settings: DataSettings) -> Levels:
+    """Return `--pixel-range`, or else what a sample of the training images shows."""
+    if settings.pixel_range or source.pixel_range or not settings.stretch:
+        return Levels(settings.pixel_range)
+    training = [
+        position
+        for position, entry in enumerate(source.entries)
+        if not entry.split or split_role(entry.split) == "train"
+    ]
+    sample = training[:: 1 + len(training) // _SAMPLE]
+    described = ascii((source.identity, [source.entries[position][:3] for position in sample]))
+    saved = cache_folder() / f"levels-{hashlib.sha256(described.encode()).hexdigest()[:24]}.json"
+    if not saved.exists():
+        deep_range = _deep_range(source, sample)
+        write_json(saved, Levels(deep_range, 1 if deep_range else _gain(source, sample)))
+    return read_json(saved, Levels)
+
+
+def _deep_range(source: Source, sample: list[int]) -> PixelRange | None:
+    ends, whites = [], []
+    for position in sample:
+        if (found := deep_values(source.read([position])[0])) is not None:
+            values, white = found
+            ends.append(np.nanpercentile(values, (_STRAY_PIXELS, 100 - _STRAY_PIXELS)))
+            whites.append(white)
+    if not ends:
+        return None
+    low, high, white = np.nanmin(ends), np.nanmax(ends), max(whites)
+    fills_its_range = -0.01 * white <= low and low + white / 2 <= high <= 1.01 * white
+    return None if fills_its_range or not low < high else (float(low), float(high))
+
+
+def _gain(source: Source, sample: list[int]) -> int:
+    brightest, bright = [], 0
+    for position in sample:
+        pixels = decode_pixels(source.read([position])[0], (64, 64), max_crop=0)
+        if isinstance(pixels, str):
+            continue
+        if pixels.max() < _DARK:
+            brightest.append(int(pixels.max()))
+        elif (bright := bright + 1) > _MOST_BRIGHT * len(sample):
+            return 1
+    return 255 // max(brightest) if any(brightest) else 1
