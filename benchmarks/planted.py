@@ -2,16 +2,19 @@
 
 import io
 import itertools
+import time
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
+from sklearn.datasets import load_digits
 
 from fitgap.data.decoding import THUMBNAIL_SIDE, decode
-from fitgap.data.duplicates import connect
-from fitgap.data.lookalikes import lookalike_pairs
+from fitgap.data.duplicates import connect, equal_pairs
+from fitgap.data.lookalikes import Thumbnails, altered_pairs, copy_pairs
 
 Edit = Callable[[Image.Image, np.random.Generator], Image.Image]
 
@@ -56,6 +59,59 @@ EDITS: dict[str, Edit] = {
 }
 
 
+def _turn(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    """Up to 20 degrees, with black, white or reflected corners, on its own canvas or a larger."""
+    angle, expand = random.uniform(-20, 20), bool(random.integers(2))
+    corners = random.choice(["black", "white", "reflected"])
+    fill = "black" if corners == "reflected" else str(corners)
+    turned = image.rotate(angle, Image.Resampling.BILINEAR, expand, fillcolor=fill)
+    if corners != "reflected":
+        return turned
+    margin = max(image.size) // 2
+    padded = np.pad(np.asarray(image), ((margin, margin), (margin, margin), (0, 0)), "symmetric")
+    wider = Image.fromarray(padded).rotate(angle, Image.Resampling.BILINEAR)
+    left, top = (np.array(wider.size) - turned.size) / 2
+    return wider.resize(turned.size, box=(left, top, left + turned.width, top + turned.height))
+
+
+def _cut(image: Image.Image, shares: np.ndarray, random: np.random.Generator) -> Image.Image:
+    """A part from anywhere in `image`, with these shares of its width and height."""
+    size = np.ceil(shares * image.size).astype(int)
+    corner = random.integers(0, image.size - size + 1)
+    return image.crop((*corner, *(corner + size)))
+
+
+def _central_square(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    return ImageOps.fit(image, (min(image.size),) * 2)
+
+
+def _saved_again(edit: Edit) -> Edit:
+    """After `edit`, the copy is mirrored, resized and recompressed, each half of the time."""
+
+    def edit_and_save(image: Image.Image, random: np.random.Generator) -> Image.Image:
+        image = edit(image, random)
+        for name in ("mirrored", "resized", "recompressed"):
+            if random.integers(2):
+                image = EDITS[name](image, random)
+        return image
+
+    return edit_and_save
+
+
+_ALTERATIONS: dict[str, Edit] = {
+    "quarter turn": lambda image, random: image.rotate(90 * random.integers(1, 4), expand=True),
+    "central square": _central_square,
+    "turned": _turn,
+    "both turned": _turn,
+    "half the area": lambda image, random: _cut(image, np.full(2, 0.5**0.5), random),
+    "half to all of each side": lambda image, random: _cut(
+        image, random.uniform(0.5, 1, 2), random
+    ),
+    "half of each side": lambda image, random: _cut(image, np.full(2, 0.5), random),
+}
+ALTERATIONS = {name: _saved_again(edit) for name, edit in _ALTERATIONS.items()}
+
+
 def product_shot(photo: Image.Image, random: np.random.Generator) -> Image.Image:
     """`photo` cut to one of three outlines, centred on a plain light background."""
     side = 160
@@ -70,24 +126,60 @@ def product_shot(photo: Image.Image, random: np.random.Generator) -> Image.Image
     return shot
 
 
-def judge(
-    images: list[Image.Image], copies: int, random: np.random.Generator
-) -> tuple[np.ndarray, int]:
-    """Plant copies of the first images, taking `EDITS` in turn, and search the lot.
+def digits() -> list[Image.Image]:
+    """scikit-learn's handwritten digits, at MNIST's size."""
+    scans = (load_digits().images * 15).astype(np.uint8)
+    return [Image.fromarray(scan).resize((28, 28)).convert("RGB") for scan in scans]
 
-    Returns whether each copy was found, and how many of `images` were joined to another.
+
+class Verdict(NamedTuple):
+    """What a search made of planted copies.
+
+    Attributes:
+        kinds: of each copy.
+        duplicate: whether each copy was called a duplicate of its original.
+        grouped: whether it shares its original's group, as a duplicate or an altered copy.
+        joined: how many distinct images share a group with another.
+        seconds: for the search, by the clock and of processor time.
     """
-    edits = itertools.cycle(EDITS.values())
-    planted = [edit(image, random) for image, edit in zip(images[:copies], edits, strict=False)]
-    everything = thumbnails(images + planted)
-    groups = connect(len(everything), lookalike_pairs(everything))
-    originals = groups[: len(images)]
-    return groups[len(images) :] == originals[:copies], len(images) - len(set(originals))
+
+    kinds: np.ndarray
+    duplicate: np.ndarray
+    grouped: np.ndarray
+    joined: int
+    seconds: tuple[float, float]
 
 
-def thumbnails(images: Iterable[Image.Image]) -> np.ndarray:
-    rows = b"".join(decode(np.asarray(image), (64, 64)).thumbnail for image in images)
-    return np.frombuffer(rows, np.uint8).reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
+def judge(
+    images: Iterable[Image.Image], kinds: Sequence[str], random: np.random.Generator
+) -> Verdict:
+    """Plant a copy of each of the first images, of these kinds, and search the lot."""
+    rest, originals, copies = iter(images), [], []
+    for kind, image in zip(kinds, rest, strict=False):
+        copies.append((EDITS | ALTERATIONS)[kind](image, random))
+        originals.append(_turn(image, random) if kind == "both turned" else image)
+    everything = thumbnails(itertools.chain(originals, rest, copies))
+    count, planted = len(everything), len(copies)
+
+    wall, processor = time.perf_counter(), time.process_time()
+    duplicates = connect(count, copy_pairs(everything))
+    altered = altered_pairs(everything, duplicates)
+    seconds = time.perf_counter() - wall, time.process_time() - processor
+
+    groups = connect(count, equal_pairs(duplicates.tolist()), altered)
+    sizes = np.bincount(groups[: count - planted])
+    duplicate, grouped = (g[:planted] == g[count - planted :] for g in (duplicates, groups))
+    return Verdict(np.array(kinds), duplicate, grouped, int(sizes[sizes > 1].sum()), seconds)
+
+
+def thumbnails(images: Iterable[Image.Image]) -> Thumbnails:
+    rows, sizes = bytearray(), []
+    for image in images:
+        decoded = decode(np.asarray(image), (1, 1))
+        rows += decoded.thumbnail
+        sizes.append(decoded.size)
+    pixels = np.frombuffer(rows, np.uint8).reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
+    return Thumbnails(pixels, np.array(sizes, int).reshape(-1, 2))
 
 
 def read_photos(path: Path, folder: str = "") -> list[Image.Image]:

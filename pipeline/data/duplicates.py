@@ -1,32 +1,56 @@
 """Groups the images that are copies of one another."""
 
 import hashlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 import numpy as np
-from scipy.sparse import coo_array, csgraph
 
-from fitgap.data.lookalikes import lookalike_pairs
-from fitgap.data.store import Prepared, Rows
+from fitgap.data.lookalikes import Thumbnails, altered_pairs, copy_pairs
+from fitgap.data.lookalikes.links import connect
+from fitgap.data.store import Prepared
 from fitgap.files import replacing
 
 
 def find_duplicates(prepared: Prepared, near: bool) -> np.ndarray:
-    """A number for each image, equal for copies. The answer is kept beside the store."""
-    content = hashlib.sha256("".join(prepared.digests).encode()).hexdigest()[:24]
-    saved = prepared.folder / f"{'near' if near else 'exact'}-{content}.npy"
-    if saved.exists():
-        return np.load(saved)
-    count = len(prepared.digests)
-    pairs = equal_pairs(_pixel_digest(prepared, image) for image in range(count))
-    if near:
+    """Give a number to each image, equal for copies. The answer is kept beside the store."""
+
+    def search() -> np.ndarray:
+        count = len(prepared.digests)
+        pairs = equal_pairs(_pixel_digest(prepared, image) for image in range(count))
+        if not near:
+            return connect(count, pairs)
         # One of each identical set is enough, and keeps them from crowding out other neighbours.
         distinct = np.setdiff1d(np.arange(count), pairs[:, 1])
-        pairs = np.vstack([pairs, distinct[lookalike_pairs(Rows(prepared.thumbnails, distinct))]])
-    copies = connect(count, pairs)
+        return connect(count, pairs, distinct[copy_pairs(_thumbnails(prepared).select(distinct))])
+
+    return _cached(prepared, "near" if near else "exact", search)
+
+
+def find_altered_copies(prepared: Prepared) -> np.ndarray:
+    """Give the `[k, 2]` positions of images of which one is the other, turned or cropped.
+
+    Of each set of near duplicates, only one is in any pair. The answer is kept beside the store.
+    """
+
+    def search() -> np.ndarray:
+        return altered_pairs(_thumbnails(prepared), find_duplicates(prepared, near=True))
+
+    return _cached(prepared, "altered", search)
+
+
+def _cached(prepared: Prepared, name: str, search: Callable[[], np.ndarray]) -> np.ndarray:
+    content = hashlib.sha256("".join(prepared.digests).encode()).hexdigest()[:24]
+    saved = prepared.folder / f"{name}-{content}.npy"
+    if saved.exists():
+        return np.load(saved)
+    found = search()
     with replacing(saved) as scratch:
-        np.save(scratch, copies)
-    return copies
+        np.save(scratch, found)
+    return found
+
+
+def _thumbnails(prepared: Prepared) -> Thumbnails:
+    return Thumbnails(prepared.thumbnails, np.array(prepared.sizes, int).reshape(-1, 2))
 
 
 def _pixel_digest(prepared: Prepared, image: int) -> bytes:
@@ -39,13 +63,6 @@ def equal_pairs(values: Iterable[Hashable]) -> np.ndarray:
     first: dict[Hashable, int] = {}
     pairs = ((first.setdefault(value, position), position) for position, value in enumerate(values))
     return np.array([pair for pair in pairs if pair[0] != pair[1]], int).reshape(-1, 2)
-
-
-def connect(count: int, *pair_lists: np.ndarray) -> np.ndarray:
-    """A number for each of `count` items, equal for those that a chain of pairs links."""
-    pairs = np.vstack(pair_lists)
-    links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
-    return csgraph.connected_components(links, directed=False)[1]
 
 
 def members(numbers: np.ndarray) -> list[np.ndarray]:

@@ -34,7 +34,7 @@ from fitgap.progress import progress_bar
 from fitgap.settings import DataSettings
 
 # Raise this whenever decoding or the search for duplicates would give another result.
-STORE_VERSION = 1
+STORE_VERSION = 2
 LARGEST_OWN_SIDE = 128
 
 Decoder = Callable[[Raw], Decoded | str]

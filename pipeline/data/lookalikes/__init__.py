@@ -1,51 +1,77 @@
-"""Finds edited copies: recompressed, resized, mirrored, slightly cropped or brightened."""
+"""Finds copies from their thumbnails.
 
-import os
-from concurrent.futures import ThreadPoolExecutor
+One method serves every kind. `edits`, `turns` and `crops` each say which frames of two copies
+would show the same. `neighbours` finds frames whose `descriptions` are alike, `verification`
+lays those images over each other, and `links` decides which differences are small enough.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fitgap.data.lookalikes.comparison import difference
-from fitgap.data.lookalikes.neighbours import candidate_pairs, describe
-from fitgap.data.lookalikes.views import content_frames, mirrored, to_grey
-from fitgap.data.store import Images
-from fitgap.progress import progress_bar
+from fitgap.data.lookalikes.crops import COARSE, FINE, crop_links
+from fitgap.data.lookalikes.edits import edit_links
+from fitgap.data.lookalikes.links import (
+    Links,
+    accepted,
+    connect,
+    crowding,
+    ranks,
+    without_long_chains,
+)
+from fitgap.data.lookalikes.turns import turn_links
+from fitgap.data.lookalikes.views import Thumbnails
 
-_CHUNK = 256
-_PAIR_BUDGET = 300_000
-# Where distinct images often nearly pass for copies (digits, icons), a copy must match better.
-_CROWDED_SHARE, _NEAR_MISS, _CROWDED_LIMIT = 0.2, 2.0, 0.25
+# Digits are this crowded, and product shots are not. The fine lattice takes about four times as
+# long, which a large collection cannot afford.
+_FINE_CROWDING, _FINE_COUNT = 0.2, 12_000
+# Overlapping crops can link a whole video or mosaic. A group this small spoils no split.
+_LARGEST_GROUP, _LARGEST_GROUP_SHARE = 50, 0.02
+# Two other images can take up all of an image's guesses.
+_FAMILY = 3
 
 
-def lookalike_pairs(thumbnails: Images) -> np.ndarray:
-    """`[k, 2]` positions of images that are copies of each other."""
-    count = len(thumbnails)
+def copy_pairs(thumbnails: Thumbnails) -> np.ndarray:
+    """Give the `[k, 2]` positions of images that show the same, but for light edits."""
+    if len(thumbnails) < 2:
+        return np.empty((0, 2), int)
+    with threadpool_limits(1):
+        return _families(thumbnails, edit_links(thumbnails), edit_links).pairs
+
+
+def altered_pairs(thumbnails: Thumbnails, copies: np.ndarray) -> np.ndarray:
+    """Give the `[k, 2]` positions of images of which one is the other, turned or cropped.
+
+    Args:
+        copies: equal for images known to be copies. Only the largest of those is searched.
+    """
+    largest = np.flatnonzero(ranks(copies, -thumbnails.sizes.prod(axis=1)) == 0)
+    thumbnails, count = thumbnails.select(largest), len(largest)
     if count < 2:
         return np.empty((0, 2), int)
+    with threadpool_limits(1):
+        measured = turn_links(thumbnails)
+        turns = _families(thumbnails, measured, turn_links)
+        look_closely = count <= _FINE_COUNT and crowding(measured, count) > _FINE_CROWDING
+        crops = accepted(crop_links(thumbnails, FINE if look_closely else COARSE), count)
+    most = max(_LARGEST_GROUP, int(_LARGEST_GROUP_SHARE * count))
+    return largest[without_long_chains(Links.join([turns, crops]), most).pairs]
 
-    def frame_and_describe(start: int) -> tuple[np.ndarray, np.ndarray]:
-        chunk = thumbnails[start : start + _CHUNK]
-        found = content_frames(to_grey(chunk))
-        return found, describe(chunk, found)
 
-    def compare(start: int) -> np.ndarray:
-        first, second = pairs[start : start + _CHUNK].T
-        flip = in_mirror[start : start + _CHUNK, None, None]
-        facing = np.where(flip, mirrored(frames[second]), frames[second])
-        advance(len(first))
-        return difference(thumbnails[first], thumbnails[second], frames[first], facing)
+def _families(
+    thumbnails: Thumbnails, measured: Links, search: Callable[[Thumbnails], Links]
+) -> Links:
+    """Accept links, then search again among one image of each family.
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        with threadpool_limits(1):
-            described = zip(*pool.map(frame_and_describe, range(0, count, _CHUNK)), strict=True)
-        frames, descriptions = map(np.concatenate, described)
-        neighbours = int(np.clip(_PAIR_BUDGET // count, 3, 10))
-        pairs, in_mirror = candidate_pairs(descriptions, neighbours)
-        with threadpool_limits(1), progress_bar("Finding duplicates", len(pairs)) as advance:
-            differences = np.hstack([[], *pool.map(compare, range(0, len(pairs), _CHUNK))])
-
-    copies = {tuple(pair) for pair in pairs[differences < 1].tolist()}
-    misses = {tuple(pair) for pair in pairs[differences < _NEAR_MISS].tolist()} - copies
-    crowded = len(np.unique(list(misses))) > _CROWDED_SHARE * count
-    return pairs[differences < (_CROWDED_LIMIT if crowded else 1)]
+    An image has only a few guesses, so a large family can come out in several pieces.
+    """
+    links = accepted(measured, len(thumbnails))
+    groups = connect(len(thumbnails), links.pairs)
+    _, heads, sizes = np.unique(groups, return_index=True, return_counts=True)
+    heads = heads[sizes >= _FAMILY]
+    if len(heads) < 2:
+        return links
+    few = thumbnails.select(heads)
+    more = _families(few, search(few), search)
+    return Links.join([links, more._replace(first=heads[more.first], second=heads[more.second])])

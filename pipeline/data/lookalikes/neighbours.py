@@ -1,76 +1,98 @@
-"""Finds each image's few most similar others, from a short description of each."""
+"""Finds, for each image, the windows of other images that are most like one of its probes.
+
+Probes and windows are descriptions of frames. The probes are indexed. Windows can be far more
+numerous, so they are described a batch at a time and never all held.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import dct
 
-from fitgap.data.lookalikes.views import grid, to_grey, view
+from fitgap.data.lookalikes.chunks import blocks, in_chunks
+from fitgap.data.lookalikes.descriptions import MIRROR, SLOPE, whitened, whitening
+from fitgap.data.lookalikes.inverted_file import InvertedFile, to_bytes
+from fitgap.progress import progress_bar
 
-_SIDE = 12
-_SHAPE_TERMS, _COLOUR_TERMS = 6, 3
-_COSINES = dct(np.eye(_SIDE, dtype=np.float32), axis=0, norm="ortho")
-# A crop changes the rim most.
-_WINDOW = np.outer(*[np.cos(1.2 * grid(_SIDE))] * 2)
-_BUCKET = 32
-_SCORES_PER_BLOCK = 2**24
-_LEAST_SIMILARITY = 0.8
-# The terms that change sign in a mirror: those of odd frequency along a row.
-_ODD = (
-    np.hstack([np.arange(n * n) % n % 2 for n in (_SHAPE_TERMS, *[_COLOUR_TERMS] * 2, 1, 1)]) == 1
-)
+Describer = Callable[[np.ndarray], np.ndarray]  # positions `[n]` to vectors `[n, each, terms]`
+
+# A probe has one best window in each batch, so even a small set is cut into several.
+_LEAST_BATCHES, _LARGEST_BATCH = 8, 4096
+_IMAGES_PER_BLOCK, _WHITENING_SAMPLE = 32, 512
+# Every description is mirrored to slope one way, which halves the search. A probe that is this
+# nearly level could have a copy that slopes the other way, and is indexed both ways.
+_LEVEL = 8  # of 127
 
 
-def describe(thumbnails: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """Unit vectors of coarse shape and colour, which edits barely change."""
-    grey = to_grey(thumbnails)
-    planes = np.stack([grey, thumbnails[..., 0] - grey, thumbnails[..., 2] - grey], axis=1)
-    views = view(planes, frames, _SIDE, blur=0.6)
-    means = np.average(views.reshape(len(views), 3, -1), axis=2, weights=_WINDOW.ravel())
-    terms = _COSINES @ ((views - means[..., None, None]) * _WINDOW) @ _COSINES.T
-    frequency = np.add.outer(*[np.arange(_SHAPE_TERMS, dtype=np.float32)] * 2)
-    shape = terms[:, 0, :_SHAPE_TERMS, :_SHAPE_TERMS] * np.sqrt(frequency)
-    colour = terms[:, 1:, :_COLOUR_TERMS, :_COLOUR_TERMS]
-    tint = means[:, 1:] / (means[:, :1] + 20)
-    parts = [_unit(shape, 1), 0.8 * _unit(colour, 15), 1.5 * tint]
-    return _unit(np.hstack(parts), 1e-6)
+class Matches(NamedTuple):
+    """Probe number `probe` of image `first` resembles window number `window` of image `second`."""
+
+    first: np.ndarray
+    probe: np.ndarray
+    second: np.ndarray
+    window: np.ndarray
+    in_mirror: np.ndarray
 
 
-def candidate_pairs(descriptions: np.ndarray, neighbours: int) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs `[k, 2]` worth a close look, and whether to look at the second in a mirror."""
-    count = len(descriptions)
-    unsigned = np.where(_ODD, np.abs(descriptions), descriptions)
-    # Each image looks only at earlier ones: half the work, and a set of copies still links up.
-    padded = np.vstack([unsigned, np.zeros((-count % _BUCKET, len(_ODD)), np.float32)])
-    block = max(1, _SCORES_PER_BLOCK // len(padded) // _BUCKET) * _BUCKET
-    pairs, in_mirror = [], []
-    for start in range(0, count, block):
-        scores = padded[start : start + block] @ padded[: start + block].T
-        scores[:, start:] = np.tril(scores[:, start:], -1)
-        columns = _largest(scores, neighbours)
-        rows, ranks = np.nonzero(np.take_along_axis(scores, columns, axis=1) > _LEAST_SIMILARITY)
-        found = np.stack([columns[rows, ranks], start + rows], axis=1)
-        products = descriptions[found[:, 0]] * descriptions[found[:, 1]]
-        even, odd = products[:, ~_ODD].sum(axis=1), products[:, _ODD].sum(axis=1)
-        for mirror, lead in ((False, odd), (True, -odd)):  # nearly symmetric: look both ways
-            pairs.append(found[(even + lead > _LEAST_SIMILARITY) & (lead > -0.005)])
-            in_mirror.append(np.full(len(pairs[-1]), mirror))
-    return np.vstack(pairs), np.concatenate(in_mirror)
+def nearest(count: int, probes: Describer, windows: Describer, keep: int, least: float) -> Matches:
+    """Find up to `keep` matches for each of `count` images, of a whitened cosine above `least`.
 
-
-def _largest(scores: np.ndarray, count: int) -> np.ndarray:
-    """The columns of each row's `count` largest scores.
-
-    They lie in the `count` buckets with the largest maxima, which are far quicker to rank.
+    Each image's matches are together, and the images most likely to be copies come first.
     """
+    positions = np.arange(count)
+    matrix = whitening(probes(positions[:: math.ceil(count / _WHITENING_SAMPLE)]))
 
-    def top(values: np.ndarray) -> np.ndarray:
-        return np.argpartition(values, -min(count, values.shape[1]), axis=1)[:, -count:]
+    def in_bytes(describer: Describer, some: np.ndarray) -> np.ndarray:
+        return to_bytes(whitened(describer(some), matrix))
 
-    stride = scores.shape[1] // _BUCKET
-    buckets = top(scores.reshape(len(scores), _BUCKET, stride).max(axis=1))
-    columns = (buckets[:, :, None] + stride * np.arange(_BUCKET)).reshape(len(scores), -1)
-    return np.take_along_axis(columns, top(np.take_along_axis(scores, columns, axis=1)), axis=1)
+    index, indexed = _index(partial(in_bytes, probes), positions)
+    windows_each = windows(positions[:1]).shape[1]
+
+    def search(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        described = np.vstack([in_bytes(windows, s) for s in blocks(batch, _IMAGES_PER_BLOCK)])
+        described = described.reshape(-1, len(MIRROR))
+        flipped = described[:, SLOPE] < 0
+        described[flipped] *= MIRROR
+        cosines, rows = index.search(described, batch.repeat(windows_each))
+        similarity, window = np.zeros(indexed.shape, np.float32), np.zeros(indexed.shape, int)
+        similarity[indexed] = cosines
+        window[indexed] = 2 * (batch[0] * windows_each + rows) + flipped[rows]
+        return similarity, window
+
+    # A code is a flat index into the shape that is unravelled below.
+    slots = indexed.shape[1]
+    best, codes = np.full((count, keep), least, np.float32), np.zeros((count, keep), int)
+    size = min(math.ceil(count / _LEAST_BATCHES), _LARGEST_BATCH)
+    with progress_bar("Finding lookalikes", count) as advance:
+        for similarity, window in in_chunks(search, positions, size):
+            advance(size)
+            best = np.hstack([best, similarity])
+            codes = np.hstack([codes, window * slots + np.arange(slots)])
+            top = np.argpartition(best, -keep, axis=1)[:, -keep:]
+            best, codes = (np.take_along_axis(pooled, top, axis=1) for pooled in (best, codes))
+
+    # An image is promising if its best match is close, and closer than its others (Lowe's ratio).
+    doubt = (1 - best.max(axis=1)) / np.maximum(1 - best.min(axis=1), 1e-3) ** 0.75
+    order = np.argsort(doubt, kind="stable")
+    best, codes = best[order], codes[order]
+    found = best > np.float32(least)
+    second, window, window_flipped, probe_flipped, probe = np.unravel_index(
+        codes[found], (count, windows_each, 2, 2, slots // 2)
+    )
+    first = order[np.nonzero(found)[0]]
+    return Matches(first, probe, second, window, window_flipped != probe_flipped)
 
 
-def _unit(terms: np.ndarray, floor: float) -> np.ndarray:
-    flat = terms.reshape(len(terms), -1)
-    return flat / np.sqrt(np.square(flat).sum(axis=1, keepdims=True) + floor**2)
+def _index(probes: Describer, positions: np.ndarray) -> tuple[InvertedFile, np.ndarray]:
+    """The index, and which of each image's probes and then their mirror images are in it."""
+
+    def facing(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        described = probes(some)
+        both = np.hstack([described, described * MIRROR])
+        chosen = both[..., SLOPE] > -_LEVEL
+        return both[chosen], chosen
+
+    vectors, indexed = map(np.concatenate, zip(*in_chunks(facing, positions), strict=True))
+    return InvertedFile(vectors, np.nonzero(indexed)[0]), indexed
