@@ -10,7 +10,7 @@ import numpy as np
 
 from fitgap.data.clues import given_groups, guessed_relatives
 from fitgap.data.decoding import Shape
-from fitgap.data.duplicates import equal_pairs, members
+from fitgap.data.duplicates import equal_pairs, find_altered_copies, members
 from fitgap.data.framing import describe_framing
 from fitgap.data.levels import Levels
 from fitgap.data.naming import class_key
@@ -146,6 +146,10 @@ def load_collection(settings: DataSettings) -> Collection:
     ]
     if settings.groups == "auto":
         relatives += [*guessed_relatives(entries), scenes]
+        if settings.duplicates == "near":
+            relatives.append(
+                Relatives("are turned or cropped copies", find_altered_copies(prepared))
+            )
     return Collection(
         name="the built-in sample" if settings.data is None else str(settings.data),
         classes=classes,

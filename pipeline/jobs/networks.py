@@ -71,7 +71,7 @@ def prepare_features(
 
 
 def plain_features(collection: Collection, recipe: Recipe, positions: np.ndarray) -> np.ndarray:
-    """Return `[len(positions), features]`, from the recipe's backbone and the images as they are."""
+    """Return `[len(positions), features]`, from the recipe's backbone, with no augmentation."""
     plain = Recipe(model="pretrained", backbone=recipe.backbone, augment=())
     (features,) = prepare_features(collection, [plain], positions, positions, 0).values()
     return features.rows[positions, 0, 0]
