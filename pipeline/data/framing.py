@@ -54,7 +54,9 @@ def describe_framing(sizes: Sequence[Shape], shape: Shape, max_crop: float) -> s
             f"{cut.mean():.0%} of an image is cut away on average, and {cut.max():.0%} at most"
         )
     if squeezed:
-        parts.append(f"{squeezed:,} images are squeezed to fit")
+        parts.append(
+            f"{squeezed:,} {'image is' if squeezed == 1 else 'images are'} squeezed to fit"
+        )
     return "; ".join(parts)
 
 

@@ -59,7 +59,7 @@ def prepare_data(
         raise FitgapError(_have_changed(folder, begun, differences))
 
     if AUTO_FLIP in settings.augment:
-        objection = _objection_to_flips(collection, splits)
+        objection: list[str] = _objection_to_flips(collection, splits)
         collection = replace(collection, notes=[*collection.notes, *objection])
         settings = replace(settings, augment=with_flip(settings.augment, flips=not objection))
         save_settings(folder, settings)

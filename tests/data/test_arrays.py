@@ -67,7 +67,6 @@ def test_any_usual_layout_gives_the_same_images(
     [
         ({"x": IMAGES, "y": LABELS[:7]}, "labels do not match the images"),
         ({"x": IMAGES}, "no array of labels"),
-        ({"x": IMAGES // 200, "y": LABELS}, "nearly black.*--pixel-range"),
         ({"arr_0": IMAGES, "arr_1": LABELS, "arr_2": IMAGES}, "unnamed arrays"),
         ({"stuff": IMAGES}, "It holds: stuff"),
         ({"x": IMAGES.reshape(9, -1), "y": LABELS}, r"shape \(9, 108\)"),

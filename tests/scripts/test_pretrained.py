@@ -7,6 +7,8 @@ import keras
 import numpy as np
 import pytest
 
+import fitgap
+from fitgap.data.saved_splits import read_splits
 from fitgap.models import backbones
 from fitgap.scripts import compare, explain, train, tune
 from fitgap.settings import Recipe
@@ -122,3 +124,31 @@ def test_a_search_and_its_final_run_take_the_same_views(home, monkeypatch, tmp_p
     )
     tune.main(options(home, f"--trials 1 --folds 2 --epochs 1 --workers 1 --out {tmp_path}"))
     assert counts == [2, 2, 2]
+
+
+def test_shots_of_one_object_stay_together_and_every_model_has_one_test_set(home, tmp_path):
+    random, objects = np.random.default_rng(0), np.arange(90) // 3
+    colours = random.integers(0, 200, (30, 1, 1, 3))[objects]
+    shots = (colours + random.integers(0, 56, (90, 12, 12, 3))).astype(np.uint8)
+    options = {
+        "data": (shots, objects % 2),
+        "epochs": 1,
+        "test_fraction": 0.2,
+        "duplicates": "exact",
+    }
+    frozen = {"model": "pretrained", "backbone": home / "backbone"}
+
+    def roles(name, **more):
+        run = fitgap.train(**options, **more, augment="none", out=tmp_path / name)
+        saved = read_splits(run.folder / "splits.csv")
+        return np.array(
+            [saved[path] for path in sorted(saved, key=lambda p: int(p[:-1].split("[")[1]))]
+        )
+
+    def parted(roles):
+        return len(set(objects[roles == "train"]) & set(objects[roles == "dev"]))
+
+    plain, grouped = roles("plain", model="logistic"), roles("grouped", **frozen)
+    assert np.array_equal(plain == "test", grouped == "test")
+    assert parted(grouped) < parted(plain) / 2
+    assert np.array_equal(roles("grouped", **frozen), grouped)  # it opens again

@@ -21,18 +21,20 @@ SHAPE = (24, 32)
 
 
 @cache
-def in_graph(shape, deep_range):
+def in_graph(shape, deep_range, max_crop=1.0):
     signature = [tf.TensorSpec([], tf.string)]
-    return tf.function(lambda file: encoded.decode(file, shape, deep_range), signature, False)
+    return tf.function(
+        lambda file: encoded.decode(file, shape, deep_range, max_crop), signature, False
+    )
 
 
-def difference(file, shape=SHAPE, deep_range=None):
+def difference(file, shape=SHAPE, deep_range=None, max_crop=1.0):
     """The largest, in levels. None if the graph refuses the file."""
     try:
-        ours = in_graph(shape, deep_range)(file).numpy()
+        ours = in_graph(shape, deep_range, max_crop)(file).numpy()
     except tf.errors.InvalidArgumentError:
         return None
-    return np.abs(ours - decode_pixels(file, shape, deep_range).astype(int)).max()
+    return np.abs(ours - decode_pixels(file, shape, deep_range, max_crop).astype(int)).max()
 
 
 def noise(size, seed=0, channels=3):
@@ -50,13 +52,13 @@ def saved(image, kind, **options):
 @given(
     st.tuples(st.integers(1, 700), st.integers(1, 700)),
     st.sampled_from(["BMP", "JPEG"]),
-    st.sampled_from([SHAPE, (5, 5), (224, 224)]),
+    st.sampled_from([(SHAPE, None, 1.0), ((5, 5), None, 0.5), ((224, 224), None, 0.5)]),
     st.sampled_from([0, 1, 2]),
     st.booleans(),
 )
-def test_every_size(size, kind, shape, subsampling, progressive):
+def test_every_size(size, kind, framing, subsampling, progressive):
     file = saved(noise(size), kind, subsampling=subsampling, progressive=progressive)
-    assert difference(file, shape) == 0
+    assert difference(file, *framing) == 0
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
@@ -104,10 +106,10 @@ def test_every_blend_with_white():
 
 
 @pytest.mark.parametrize("deep_range", [None, (0.0, 4095.0), (1000.0, 3000.5)])
-@pytest.mark.parametrize("planes", [1, 3])
+@pytest.mark.parametrize("planes", [1, 2, 3, 4])
 def test_sixteen_bits(deep_range, planes):
     values = np.random.default_rng(0).integers(0, 4096 if deep_range else 65536, (24, 32 * planes))
-    png.Writer(32, 24, greyscale=planes == 1, bitdepth=16).write(
+    png.Writer(32, 24, greyscale=planes < 3, alpha=planes % 2 == 0, bitdepth=16).write(
         file := io.BytesIO(), values.tolist()
     )
     assert difference(file.getvalue(), deep_range=deep_range) == 0

@@ -49,7 +49,7 @@ def test_settings_survive_a_round_trip(tmp_path):
 
 def test_every_option_is_in_the_docs():
     docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    docs = docs.replace("--no-early-stop", "--early-stop")
+    docs = docs.replace("--no-", "--")
     assert [f.name for f in fields(TrainSettings) if option(f.name) not in docs] == []
 
 

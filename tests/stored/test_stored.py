@@ -89,13 +89,24 @@ def test_a_finished_job_shows_what_it_saved_even_without_its_data(enter, capsys,
         assert contents(job) == before
 
 
-@pytest.mark.parametrize("release", [OLDEST, RELEASE_0_2])
-def test_an_interrupted_run_ends_as_the_whole_one(enter, release):
-    enter(release)
+def test_an_interrupted_run_ends_as_the_whole_one(enter):
+    enter(OLDEST)
     again("interrupted")
     ours, whole = read("interrupted/result.json"), read("run/result.json")
     assert ours["history"][:2] == whole["history"][:2]
     assert ours["test"]["loss"] == pytest.approx(whole["test"]["loss"], abs=1e-3)
+
+
+def test_the_command_that_began_a_job_still_finds_it_though_the_defaults_have_changed(enter):
+    enter(RELEASE_0_2)
+    options = "--data photos.zip --size 8 --test-fraction 0.2 --widths 2,16 --epochs 4"
+    for job in ("run", "interrupted"):
+        train.main([*options.split(), "--learning-rate", "0.01", "--out", job])
+    ours, whole = read("interrupted/result.json"), read("run/result.json")
+    assert ours["test"]["loss"] == pytest.approx(whole["test"]["loss"], abs=1e-3)
+    assert fitgap.predict("interrupted", "photos.zip").scores["all"].loss == pytest.approx(
+        ours["test"]["loss"], abs=1e-5
+    )
 
 
 def test_an_interrupted_run_keeps_its_splits_if_this_release_would_carve_others(enter, monkeypatch):

@@ -97,7 +97,7 @@ def distortions(views: np.ndarray) -> list[np.ndarray]:
     They are a shift and a stretch down, the same across, a twist, and a blur along each axis.
     """
     side = views.shape[-1]
-    slope = np.gradient(np.eye(side, dtype=np.float32), 2 / (side - 1), axis=0)
+    slope = np.asarray(np.gradient(np.eye(side, dtype=np.float32), 2 / (side - 1), axis=0))
     down, across = slope @ views, views @ slope.T
     y, x = grid(side)[:, None], grid(side)
     twist = across * y - down * x

@@ -58,7 +58,7 @@ def verify(thumbnails: Thumbnails, guesses: Overlays, strain: Strain) -> Links:
         for links in in_chunks(verify_some, np.arange(len(bounds) - 1), _IMAGES_PER_CHUNK):
             advance(_IMAGES_PER_CHUNK)
             measured.append(links)
-            failures += np.count_nonzero(links.difference > LAXEST)
+            failures += int((links.difference > LAXEST).sum())
             if failures > _MOST_FAILURES:
                 break
     return Links.join(measured)
