@@ -44,6 +44,23 @@ _PATTERNS = {
     Kind.SERIALS: r"[a-z]{0,12}[ _-]?\d[\d_.-]*|[a-z]?(?=.*\d)[\da-f-]{4,}",
 }
 _KINDS = {kind: re.compile(pattern) for kind, pattern in _PATTERNS.items()}
+# The shape of cat/{indoor,outdoor} is that of ann/{happy,sad}, so only words can tell them apart.
+_CIRCUMSTANCE = re.compile(
+    r"(google|bing|yahoo|baidu|duckduckgo|flickr|pixabay|pexels|unsplash|instagram|pinterest|reddit"
+    r"|wikimedia|kaggle|imagenet|web|internet|online|stock|scraped|download(ed)?|own|mine|source"
+    r"|i?phone|android|mobile|dslr|camera|webcam|drone|scanner|indoor|outdoor|inside|outside|lab"
+    r"|field|studio|day(time)?|night(time)?|front|back|rear|side|top|bottom|closeup|old|new"
+    r"|extra|more|misc|raw|edited|easy|hard|jpe?g|png)s?"
+)
+_USUAL_CLASS = re.compile(
+    r"(animal|cat|dog|bird|fish|horse|cow|sheep|goat|pig|chicken|duck|deer|fox|wolf|bear|lion|tiger"
+    r"|elephant|zebra|monkey|panda|rabbit|squirrel|frog|snake|spider|insect|ant|bee|butterfly"
+    r"|vehicle|car|bus|van|truck|bike|bicycle|motorbike|motorcycle|boat|ship|(air)?plane"
+    r"|plant|weed|tree|oak|elm|pine|maple|birch|flower|tulip|sunflower|dandelion|fruit|apple|banana"
+    r"|orange|pear|grape|mango|lemon|tomato|potato|carrot|food|pizza|burger|sushi|steak|cake"
+    r"|shoe|boot|bag|shirt|dress|hat|chair|table|sofa|bed|bottle|cup|glass|paper|plastic|metal"
+    r"|cardboard|circle|square|triangle|empty|background|no[nt]?)(e?s)?"
+)
 _STRAY = re.compile(
     r"(.*[^a-z])?(docs?|documentation|assets|figures|figs|plots|examples?|samples?|previews?|demo"
     r"|screenshots|outputs?|results|logs|notebooks|readme|tmp|temp|backup|meta|thumb(nail)?s)"
@@ -65,6 +82,23 @@ def kind_of(names: Collection[str]) -> Kind:
         if sum(bool(pattern.fullmatch(name)) for name in lowered) > 0.6 * len(lowered):
             return kind
     return Kind.WORDS
+
+
+def are_circumstances(names: Collection[str]) -> bool:
+    """Say whether these names tell where or how images were taken, as `indoor` and `flickr` do."""
+    return _half_have(_CIRCUMSTANCE, names)
+
+
+def are_usual_classes(names: Collection[str]) -> bool:
+    """Say whether these names are of things or outcomes that people often classify."""
+    if any(re.search(r"[ _-](\d+|[a-z])$", spaced(name)) for name in names):  # cow_1 is one cow
+        return kind_of(names) is Kind.OUTCOMES
+    return _half_have(_USUAL_CLASS, names) or _half_have(_KINDS[Kind.OUTCOMES], names)
+
+
+def _half_have(word: re.Pattern[str], names: Collection[str]) -> bool:
+    found = sum(any(map(word.fullmatch, re.split(r"[\W_]+", spaced(name)))) for name in names)
+    return found >= len(names) / 2
 
 
 def is_holder(name: str) -> bool:

@@ -53,6 +53,10 @@ def read(layout, **options):
         ("{cat,dog}/{40X,100X}/", ":cat :dog", 20),
         ("{benign,malignant}/{left,right}/", ":benign :malignant", 20),
         ("cat/{persian,manx}/ dog/{pug,boxer}/", ":cat :dog", 20),
+        ("animals/{cat,dog}/*20 empty/*2", ":animals :empty", 42),
+        ("cow_{1,2}/{lying,standing}/", ":lying :standing", 20),
+        ("patient_{1,2}/{day,night}/", ":day :night", 20),
+        ("{cat,dog,fox}/{0,1}/", ":cat :dog :fox", 30),
         ("{n0123,n0456}/images/", ":n0123 :n0456", 10),
         ("{s1,s2,s3}/ ", ":s1 :s2 :s3", 15),
         ("{raw,ripe,rotten}/", ":raw :ripe :rotten", 15),
@@ -87,6 +91,8 @@ def test_a_clear_reading_is_taken(layout, expected, used):
     [
         ("part{1,2,3}/", "parts of a set", ["part1 part2 part3"]),
         ("{ann,bob}/{happy,sad}/", "same names recur", ["ann bob", "happy sad"]),
+        ("{apple,pear}/{good,bad}/", "same names recur", ["apple pear", "good bad"]),
+        ("{n01,n02}/{bing,flickr}/", "where or how", ["n01 n02", "bing flickr"]),
         ("{0,1,2}/{ann,bob}/", "plain numbers", ["0 1 2", "ann bob"]),
         ("pets/{cat,dog}/ mine/*3", "may be the set", ["mine pets", "cat dog"]),
         ("subject{1,2}/{happy_,sad_}", "file names", ["subject1 subject2", "happy sad"]),
@@ -101,6 +107,22 @@ def test_an_unclear_tree_is_refused_and_each_option_offered_works(layout, cause,
     offered = re.findall(r"--labels-from (\S+)", str(refusal.value))
     found = [{entry.label for entry in read(layout, labels_from=x).entries} for x in offered]
     assert found == [set(classes.split()) for classes in readings]
+
+
+@pytest.mark.parametrize(
+    ("layout", "outer", "inner"),
+    [
+        ("{stoat,vole}/{google,bing}/", "stoat vole", "google bing"),
+        ("{train,val}/{0,1}/{indoor,outdoor}/", "0 1", "indoor outdoor"),
+        ("{cats,dogs}/{ann,bob}/", "cats dogs", "ann bob"),
+        ("{stoat,vole}/{,ann/,bob/}", "stoat vole", "ann bob"),
+    ],
+)
+def test_folders_that_recur_inside_classes_are_named_as_another_reading(layout, outer, inner):
+    source = read(layout)
+    assert {entry.label for entry in source.entries} == set(outer.split())
+    (other,) = re.findall(r"--labels-from (\S+)", " ".join(source.notes))
+    assert {entry.label for entry in read(layout, labels_from=other).entries} == set(inner.split())
 
 
 def test_a_reading_that_does_not_exist_is_refused_with_those_that_do():

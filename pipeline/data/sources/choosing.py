@@ -16,8 +16,10 @@ TABLES = "tables"
 _UNALTERED = re.compile("orig|raw|colou?r|rgb", re.IGNORECASE)
 
 
-def choose(origin: Path, tree: Tree, tables: list[SideTable], insisted: str | None) -> Reading:
-    """Return the reading that the user insists on, or else the one that is clearly the best."""
+def choose(
+    origin: Path, tree: Tree, tables: list[SideTable], insisted: str | None
+) -> tuple[Reading, list[str]]:
+    """Return the reading that the user insists on, or else the clear best with notes on others."""
     readings = tree.readings()
     labelled = [side for side in tables if side.table.label_source]
     if labelled:
@@ -25,7 +27,7 @@ def choose(origin: Path, tree: Tree, tables: list[SideTable], insisted: str | No
     if insisted is not None:
         for reading in readings:
             if reading.choice == insisted:
-                return reading
+                return reading, []
         raise _refusal(f"--labels-from {insisted} fits nothing in {origin}.", readings, tables)
 
     winner = clear_winner(readings)
@@ -37,7 +39,17 @@ def choose(origin: Path, tree: Tree, tables: list[SideTable], insisted: str | No
     if winner is None or (winner.choice != TABLES and _is_outweighed(tree, winner, tables)):
         raise _refusal(f"It is not clear what the classes in {origin} are.", readings, tables)
     _check_for_versions(origin, tree, winner, readings)
-    return winner
+    return winner, _other_readings(winner, readings)
+
+
+def _other_readings(winner: Reading, readings: list[Reading]) -> list[str]:
+    """Name the folders inside the classes that could have been the classes themselves."""
+    return [
+        f"The {other.description} ({some(other.classes, 4)}) recur inside the classes. If they "
+        f"are the real classes, give --labels-from {other.choice}"
+        for other in readings[readings.index(winner) + 1 :]
+        if other.recurs and kind_of(other.classes) not in (Kind.SERIALS, Kind.INDICES)
+    ]
 
 
 def _table_reading(tree: Tree, tables: list[SideTable], others: list[Reading]) -> Reading:

@@ -70,7 +70,7 @@ def _label(origin: Path, sifted: Sifted, settings: DataSettings) -> Source:
                 f"column. {' '.join(notes)}".strip()
             )
     try:
-        reading = choose(origin, tree, tables, TABLES if chosen["label"] else insisted)
+        reading, doubts = choose(origin, tree, tables, TABLES if chosen["label"] else insisted)
     except FitgapError as error:  # a table that could not be read may be the cause
         raise FitgapError("\n".join([str(error), *notes])) from None
 
@@ -84,7 +84,7 @@ def _label(origin: Path, sifted: Sifted, settings: DataSettings) -> Source:
     splits = some(sorted({entry.split for entry in source.entries} - {""}))
     return replace(
         source,
-        notes=source.notes + notes,
+        notes=doubts + source.notes + notes,
         left_out=source.left_out + left_out,
         reading=f"{source.reading}; splits {splits}" if splits else source.reading,
     )

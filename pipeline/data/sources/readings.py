@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
-from fitgap.data.naming import Kind, is_holder, is_stray, is_subset, is_unlabelled, kind_of
+from fitgap.data.naming import (
+    Kind,
+    are_circumstances,
+    are_usual_classes,
+    is_holder,
+    is_stray,
+    is_subset,
+    is_unlabelled,
+    kind_of,
+)
 
 Chain = tuple[str, ...]
 
@@ -33,6 +42,7 @@ class Reading:
     Attributes:
         choice: the value of `--labels-from` that insists on it.
         depth: where the classes are in a chain of folders, if they are folders.
+        recurs: whether they are folders whose names recur inside those above.
     """
 
     choice: str
@@ -40,6 +50,7 @@ class Reading:
     classes: list[str]
     evidence: list[Evidence]
     depth: int | None = None
+    recurs: bool = False
 
     @property
     def weight(self) -> int:
@@ -61,20 +72,26 @@ def folder_readings(chains: Mapping[Chain, int]) -> list[Reading]:
     outer: Reading | None = None
     total = sum(chains.values())
     for depth in range(max(map(len, chains), default=0)):
+        loose = {chain[-1] for chain in chains if chain and len(chain) == depth}
         chains = {chain: count for chain, count in chains.items() if len(chain) > depth}
         sizes = _sizes(chains, depth)
         if len(sizes) < 2:
             continue
         classes = _possible_classes(chains, depth, sizes)
-        evidence = list(_weigh_level(chains, depth, classes, outer))
+        evidence = list(_weigh_names(chains, depth, classes, is_outermost=outer is None))
+        recurs = outer is not None and _recurs(chains, depth, outer)
+        if outer and recurs:
+            evidence += _weigh_recurrence(classes, outer, loose)
+        elif outer:
+            evidence.append(Evidence(-2, f"they subdivide the {outer.description}"))
         if sizes.total() < total / 2:
             evidence.append(Evidence(-2 if outer is None else -4, "most images are outside them"))
         largest, _ = sizes.most_common(1)[0]
         if doubt := _holds_the_set(chains, depth, sizes):
             evidence.append(doubt)
         number = str(len(readings) + 1)
-        readings.append(Reading(number, f"folders at level {number}", classes, evidence, depth))
-        outer = readings[-1]
+        outer = Reading(number, f"folders at level {number}", classes, evidence, depth, recurs)
+        readings.append(outer)
         if doubt:  # the next level is read as if this folder had been given
             chains = {chain: count for chain, count in chains.items() if chain[depth] == largest}
             outer, total = None, sizes[largest]
@@ -109,34 +126,49 @@ def _possible_classes(chains: Mapping[Chain, int], depth: int, sizes: Counter[st
     return classes if len(classes) > 1 else sorted(sizes)
 
 
-def _weigh_level(
-    chains: Mapping[Chain, int], depth: int, classes: list[str], outer: Reading | None
+def _weigh_names(
+    chains: Mapping[Chain, int], depth: int, classes: list[str], is_outermost: bool
 ) -> Iterator[Evidence]:
     kind = kind_of(classes)
     if kind in _WEIGHT_OF_NAMES:
         yield Evidence(_WEIGHT_OF_NAMES[kind], f"they look like {kind.value}")
     elif _only_file_others(chains, depth):
         yield Evidence(-4, "they look like a filing of the folders inside")
-    if outer is None or outer.depth is None:
+    if is_outermost:
         yield Evidence(2, "they are the outermost that could be classes")
         if kind is Kind.OUTCOMES:
             yield Evidence(2, f"they look like {kind.value}")
-        return
 
+
+def _recurs(chains: Mapping[Chain, int], depth: int, outer: Reading) -> bool:
+    """Whether most of a level's names are found inside several of the outer folders."""
     parents = defaultdict(set)
     for chain in chains:
-        parents[chain[depth].casefold()].add(chain[outer.depth])
+        parents[chain[depth].casefold()].add(chain[outer.depth or 0])
     recurring = sum(len(found) > 1 for found in parents.values())
-    if recurring < max(2, 0.6 * len(parents)):
-        yield Evidence(-2, f"they subdivide the {outer.description}")
-        return
-    # Videos are numbered afresh in each class, so it says little that numbers recur.
-    is_few_from_zero = "0" in classes and len(classes) < len(outer.classes)
+    return recurring >= max(2, 0.6 * len(parents))
+
+
+def _weigh_recurrence(classes: list[str], outer: Reading, loose: set[str]) -> Iterator[Evidence]:
+    """Classes recur under people, but so do sources under classes.
+
+    Args:
+        loose: the folders just above that hold images of their own.
+    """
+    recur = f"recur inside the {outer.description}"
     is_under_no_class = kind_of(outer.classes) in (Kind.PARTS, Kind.VERSIONS, Kind.SOURCES)
-    if is_few_from_zero:
-        yield Evidence(3, f"the same few numbers, from 0, recur inside the {outer.description}")
-    elif kind not in (Kind.SERIALS, Kind.INDICES) or is_under_no_class:
-        yield Evidence(2, f"the same names recur inside the {outer.description}")
+    may_subdivide = not is_under_no_class and not are_usual_classes(classes)
+    if may_subdivide and are_usual_classes(outer.classes):
+        yield Evidence(0, f"they {recur}, which look more like classes")
+    elif may_subdivide and are_circumstances(classes):
+        yield Evidence(-1, f"they {recur}, but look like where or how images were taken")
+    elif may_subdivide and loose >= set(outer.classes):
+        yield Evidence(0, f"they {recur}, but those have images of their own")
+    elif "0" in classes and len(classes) < len(outer.classes):
+        yield Evidence(3, f"the same few numbers, from 0, {recur}")
+    # Videos are numbered afresh in each class, so it says little that numbers recur.
+    elif is_under_no_class or kind_of(classes) not in (Kind.SERIALS, Kind.INDICES):
+        yield Evidence(2, f"the same names {recur}")
 
 
 def _only_file_others(chains: Mapping[Chain, int], depth: int) -> bool:
@@ -164,6 +196,8 @@ def _holds_the_set(chains: Mapping[Chain, int], depth: int, sizes: Counter[str])
         return Evidence(-2, words) if is_holder(largest) and share > 0.5 else None
     if are_strays or (is_holder(largest) and share > 0.5):
         return Evidence(-4, words)
+    if are_usual_classes([largest]) and are_usual_classes([name for name, _ in others]):
+        return None
     if kind_of(sizes) is Kind.OUTCOMES or kind_of(inside) not in (Kind.WORDS, Kind.OUTCOMES):
         return None
     # A weight of 0 leaves this level tied with the next, so that the user is asked.
