@@ -183,6 +183,11 @@ def test_photos_of_masks_are_photos(tmp_path, layout):
     assert len(load(write_pictures(tmp_path, expand(layout))).paths) == 6
 
 
+def test_numbered_photos_in_a_class_of_masks_shadow_nothing(tmp_path):
+    paths = [f"{name}_images/{number}.jpg" for name in ("face", "mask") for number in range(3)]
+    assert load(write_pictures(tmp_path, paths)).paths == paths
+
+
 @pytest.mark.parametrize("for_training", [True, False])
 def test_no_class_vanishes_for_its_extensions(tmp_path, for_training):
     data = write_pictures(tmp_path / "set", ["a/1.jpg", "b/1", "b/2", "c/1.2.840", "d/1.dat"])

@@ -7,7 +7,9 @@ import shutil
 
 import pytest
 
+from fitgap.data.sources import open_source
 from fitgap.errors import FitgapError
+from fitgap.settings import DataSettings
 from support import labels_by_path, load, numbered, write_pictures
 
 NAMES = [f"x{number}.png" for number in range(8)]
@@ -109,6 +111,41 @@ def test_tables_that_do_not_give_the_classes_are_named(tmp_path):
     assert all(
         name in " ".join(collection.notes) for name in ("boxes", "answers", "torn.csv, line")
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "folders", "cells"),
+    [
+        ("objects.csv", ("file", "class", "xmin"), ("stoat", "vole"), ("head", "tail")),
+        ("credits.csv", ("file", "category", "year"), ("cat", "dog"), ("by", "cc0")),
+        ("predictions.csv", ("file", "label", "score"), ("cat", "dog"), ("cat", "dog")),
+    ],
+)
+def test_a_table_of_something_else_leaves_class_folders_be(tmp_path, name, header, folders, cells):
+    write_pictures(tmp_path, [f"{folders[n // 4]}/{x}" for n, x in enumerate(NAMES)])
+    write(tmp_path / name, header, *((x, cells[n % 2], n) for n, x in enumerate(NAMES)))
+    collection = load(tmp_path)
+    assert labels(collection) == [folders[0]] * 4 + [folders[1]] * 4
+    assert name in " ".join(collection.notes)
+
+
+@pytest.mark.parametrize("column", ["label", "ClassId"])
+def test_the_advice_beside_class_folders_takes_every_table(tmp_path, column):
+    write_pictures(tmp_path, [f"{label}/{x}" for label, x in zip(LABELS, NAMES, strict=True)])
+    rows = [(name, number % 2) for number, name in enumerate(NAMES)]
+    write(tmp_path / "train.csv", ("file", column), *rows[:4])
+    write(tmp_path / "val.csv", ("file", column), *rows[4:])
+    ((option, value),) = re.findall(r"--(label\S+) (\S+)", " ".join(load(tmp_path).notes))
+    assert labels(load(tmp_path, **{option.replace("-", "_"): value})) == ["0", "1"] * 4
+
+
+@pytest.mark.parametrize("options", [{}, {"label_column": "label", "group_column": "lesion_id"}])
+def test_a_table_without_labels_adds_its_relatives_to_one_with_them(parts, options):
+    write(parts / "truth.csv", ("image", "label"), *zip(NAMES, LABELS, strict=True))
+    write(parts / "more.csv", ("image", "lesion_id"), *zip(NAMES, "ababcdcd", strict=True))
+    with open_source(DataSettings(data=str(parts), **options), True) as source:
+        found = [entry.group or dict(entry.tags)["lesion_id"] for entry in source.entries]
+    assert found == list("ababcdcd")
 
 
 def test_tables_named_for_splits_give_them_and_must_agree(parts):

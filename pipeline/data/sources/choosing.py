@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from fitgap.data.naming import Kind, class_key, kind_of
+from fitgap.data.naming import Kind, are_usual_classes, class_key, kind_of
 from fitgap.data.sources.readings import CLEAR_LEAD, LEAST_WEIGHT, Evidence, Reading, clear_winner
 from fitgap.data.sources.side_tables import SideTable
 from fitgap.data.sources.tree import Tree
@@ -63,20 +63,30 @@ def _table_reading(tree: Tree, tables: list[SideTable], others: list[Reading]) -
     theirs = [labels.get(file.parts, "") for file in tree.photos]
     named = sum(bool(theirs[at]) for at in tree.training)
     words = f"they label {named:,} of {len(tree.training):,} training images"
+    classes = sorted(set(labels.values()))
     rival = clear_winner(others)
     viable = [r.weight for r in others if r.weight >= LEAST_WEIGHT and len(r.classes) > 1]
     if viable and named < len(tree.training) / 2:
         weight = max(viable) - CLEAR_LEAD
     elif rival is None or not viable:
         weight = max(viable, default=0) + CLEAR_LEAD
-    elif _adds_nothing(theirs, tree.labels(rival), rival):
+    elif _adds_nothing(theirs, tree.labels(rival), rival) or _is_aside(tables, classes, rival):
         weight = rival.weight - CLEAR_LEAD
     else:
         weight = rival.weight if rival.weight > 0 else CLEAR_LEAD
         words += f", and disagree with the {rival.description}"
     names = some((side.name for side in tables), 3)
-    classes = sorted(set(labels.values()))
     return Reading(TABLES, f"labels in {names}", classes, [Evidence(weight, words)])
+
+
+def _is_aside(tables: list[SideTable], classes: list[str], rival: Reading) -> bool:
+    """Whether tables beside class folders are about something else, such as boxes or licences."""
+    if rival.depth is None or rival.weight <= 0:
+        return False
+    if all(side.has_boxes for side in tables):
+        return True
+    is_apart = set(map(class_key, classes)).isdisjoint(map(class_key, rival.classes))
+    return is_apart and are_usual_classes(rival.classes) and not are_usual_classes(classes)
 
 
 def _adds_nothing(in_table: list[str], in_tree: list[str], reading: Reading) -> bool:

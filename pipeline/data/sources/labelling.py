@@ -39,12 +39,7 @@ def from_tree(origin: Path, tree: Tree, reading: Reading, tables: list[SideTable
         else:
             skipped.append(Skipped(file.path, "it is in no class"))
 
-    notes = [
-        f"{side.name} names these images too, and {side.use(takes_splits)}. To take the "
-        f"classes from it, give --labels-from {shlex.quote(side.name)}"
-        + ("" if side.table.label_source else " and --label-column")
-        for side in tables[:3]
-    ]
+    notes = [side.note(takes_splits) for side in tables[:3]] + _advice_on_tables(tables)
     example = entries[0]
     return Source(
         str(origin.resolve()),
@@ -58,8 +53,14 @@ def from_tree(origin: Path, tree: Tree, reading: Reading, tables: list[SideTable
 
 
 def from_tables(origin: Path, tree: Tree, tables: list[SideTable]) -> Source:
-    """Take the classes from tables that have labels."""
-    located = _without_repeats(_with_paths_and_splits(tree, tables))
+    """Take the classes from tables that have labels. The others add splits and relatives."""
+    others = [side for side in tables if not side.table.label_source]
+    tables = [side for side in tables if side.table.label_source]
+    known = _rows_by_file(others)
+    located = [
+        Located(table, _joined(row, known.get(fits[0].parts)) if len(fits) == 1 else row, fits)
+        for table, row, fits in _without_repeats(_with_paths_and_splits(tree, tables))
+    ]
     check_names_fit_once(located, origin)
     # A compressed tar must be read in the order in which it is stored.
     order = {file.path: position for position, file in enumerate(tree.photos)}
@@ -71,7 +72,7 @@ def from_tables(origin: Path, tree: Tree, tables: list[SideTable]) -> Source:
         str(origin.resolve()),
         entries,
         reader(files),
-        notes=notes + first.column_notes(),
+        notes=notes + first.column_notes() + [side.note(splits=True) for side in others[:3]],
         reading=f"classes from the {first.label_source} of {names}",
         left_out=[
             Skipped(file.path, "given no label by the table")
@@ -86,13 +87,28 @@ def _rows_by_file(tables: list[SideTable]) -> dict[tuple[str, ...], Row]:
     rows: dict[tuple[str, ...], Row] = {}
     for side in tables:
         for _, row, fits in side.located:
-            if len(fits) != 1:
-                continue
-            if known := rows.get(fits[0].parts):
-                split, group = known.split or row.split, known.group or row.group
-                row = row._replace(split=split, group=group, tags=known.tags + row.tags)
-            rows[fits[0].parts] = row
+            if len(fits) == 1:
+                known = rows.get(fits[0].parts)
+                rows[fits[0].parts] = _joined(known, row) if known else row
     return rows
+
+
+def _joined(row: Row, other: Row | None) -> Row:
+    """A row, with what it lacks taken from another row for the same file."""
+    if other is None:
+        return row
+    split, group = row.split or other.split, row.group or other.group
+    return row._replace(split=split, group=group, tags=row.tags + other.tags)
+
+
+def _advice_on_tables(tables: list[SideTable]) -> list[str]:
+    """Say how to take the classes from all the tables, since each may hold just one split."""
+    if any(side.table.label_source for side in tables):
+        return ["To take the classes from the tables, give --labels-from tables"]
+    likely = [side for side in tables if side.table.possible_labels()]
+    return [
+        f"{side.name} may hold other classes. {side.table.label_advice()}" for side in likely[:1]
+    ]
 
 
 def _with_paths_and_splits(tree: Tree, tables: list[SideTable]) -> list[Located]:

@@ -75,7 +75,7 @@ def _label(origin: Path, sifted: Sifted, settings: DataSettings) -> Source:
         raise FitgapError("\n".join([str(error), *notes])) from None
 
     if reading.choice == TABLES:
-        source = from_tables(origin, tree, [side for side in tables if side.table.label_source])
+        source = from_tables(origin, tree, tables)
     else:
         source = from_tree(origin, tree, reading, tables)
     used = {entry.path for entry in source.entries} | {side.name for side in tables}

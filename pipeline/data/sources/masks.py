@@ -60,9 +60,17 @@ def find_masks(images: list[File]) -> list[File]:
     for home_or_word, files in families.items():
         stems = beside[home_or_word[:-1]] if isinstance(home_or_word, tuple) else set()
         shadows = sum(_AFFIX.sub("", _stem(file)) in stems for file in files) > len(files) / 2
-        if shadows or (_are_flat(files) and not photos_are_flat()):
+        if (shadows and not _are_numbered_photos(files)) or (
+            _are_flat(files) and not photos_are_flat()
+        ):
             masks += files
     return masks
+
+
+def _are_numbered_photos(files: list[File]) -> bool:
+    """Each class may have a 1.jpg, so such a name shadows nothing."""
+    names = [stem_and_suffix(file.parts[-1]) for file in files]
+    return all(stem.isdecimal() and suffix in (".jpg", ".jpeg") for stem, suffix in names)
 
 
 def _stem(file: File) -> str:

@@ -104,7 +104,7 @@ def interpret(sheet: Sheet, chosen: Chosen, path_at: int, guess_groups: bool = F
     free = [at for at, name in enumerate(sheet.header) if name and at not in roles]
     if "label" in column_of:
         label_source = f"column {sheet.header[column_of['label']]}"
-    elif one_hot := one_hot_labels(sheet, free):
+    elif not chosen.get("label") and (one_hot := one_hot_labels(sheet, free)):
         roles |= dict.fromkeys(one_hot[0], "label")
         labels, label_source = one_hot[1], "one-hot columns"
     hints = _hints(sheet, [at for at in free if at not in roles])

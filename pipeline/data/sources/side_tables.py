@@ -18,6 +18,7 @@ from fitgap.errors import FitgapError, some
 
 _ROWS_SEEN, _BYTES_SEEN = 1000, 2**16
 _MOST_TABLES = 200  # of one format. More than that are a file for each image, and no table
+_GUESSES = re.compile("submission|prediction", re.IGNORECASE)  # their labels are not the truth
 
 
 class SideTable(NamedTuple):
@@ -30,12 +31,18 @@ class SideTable(NamedTuple):
     def name(self) -> str:
         return self.table.sheet.name
 
-    def use(self, splits: bool) -> str:
+    @property
+    def has_boxes(self) -> bool:
+        """Whether its rows are objects within images, and not whole images."""
+        return bool({"xmin", "x1", "bbox", "bboxx"} & set(map(simplify, self.table.sheet.header)))
+
+    def note(self, splits: bool) -> str:
         """Say what is taken from it, where the classes are not."""
         roles = self.table.roles
         taken = {"group", HINT, "split"} if splits else {"group", HINT}
         columns = [self.table.sheet.header[at] for at in roles if roles[at] in taken]
-        return f"is used only for {some(columns)}" if columns else "is not used"
+        use = f"is used only for {some(columns)}" if columns else "is not used"
+        return f"{self.name} names these images too, and {use}."
 
 
 def find_side_tables(
@@ -47,7 +54,7 @@ def find_side_tables(
         file
         for file in candidates
         if formats[stem_and_suffix(file.parts[-1])[1]] <= _MOST_TABLES
-        and "submission" not in file.parts[-1].lower()  # a competition's has made-up labels
+        and not _GUESSES.search(file.parts[-1])
     ]
     if not candidates:
         return [], []
@@ -78,8 +85,6 @@ def read_side_table(file: File, finder: Finder, chosen: Chosen) -> SideTable | N
     start = parse_sheet(file.path, content, chosen, _ROWS_SEEN)
     path_at = _path_column(start, finder, chosen)
     if path_at is None or "confidence" in map(simplify, start.header[2:4]):  # a model's answers
-        return None
-    if chosen["label"] and "label" not in match_columns(start.header, chosen):
         return None
     sheet = start if len(start.rows) < _ROWS_SEEN else parse_sheet(file.path, content, chosen)
     if finder.knows(sheet.header[path_at]):
