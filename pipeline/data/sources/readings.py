@@ -66,8 +66,13 @@ def clear_winner(readings: list[Reading]) -> Reading | None:
     return ranked[0] if is_clear else None
 
 
-def folder_readings(chains: Mapping[Chain, int]) -> list[Reading]:
-    """Make a reading of each level that has several folders. `chains` counts training images."""
+def folder_readings(chains: Mapping[Chain, int], held_out: set[str]) -> list[Reading]:
+    """Make a reading of each level that has several folders.
+
+    Args:
+        chains: counts the training images.
+        held_out: the names of the folders in dev and test splits.
+    """
     readings: list[Reading] = []
     outer: Reading | None = None
     total = sum(chains.values())
@@ -77,7 +82,7 @@ def folder_readings(chains: Mapping[Chain, int]) -> list[Reading]:
         sizes = _sizes(chains, depth)
         if len(sizes) < 2:
             continue
-        classes = _possible_classes(chains, depth, sizes)
+        classes = _possible_classes(chains, depth, sizes, held_out)
         evidence = list(_weigh_names(chains, depth, classes, is_outermost=outer is None))
         recurs = outer is not None and _recurs(chains, depth, outer)
         if outer and recurs:
@@ -113,12 +118,15 @@ def _names_below(chains: Mapping[Chain, int], depth: int) -> dict[str, set[str]]
     return below
 
 
-def _possible_classes(chains: Mapping[Chain, int], depth: int, sizes: Counter[str]) -> list[str]:
+def _possible_classes(
+    chains: Mapping[Chain, int], depth: int, sizes: Counter[str], held_out: set[str]
+) -> list[str]:
     """The folders of a level, less strays and any that holds more images of its neighbours."""
     below, usual = _names_below(chains, depth), median(sizes.values())
 
     def is_class(name: str) -> bool:
-        if is_unlabelled(name) or (is_stray(name) and sizes[name] < usual / 3):
+        is_slight = sizes[name] < usual / 3 and name not in held_out
+        if is_unlabelled(name) or (is_stray(name) and is_slight):
             return False
         return name.isdecimal() or len((below[name] - {name}) & sizes.keys()) < 2
 
@@ -132,7 +140,7 @@ def _weigh_names(
     kind = kind_of(classes)
     if kind in _WEIGHT_OF_NAMES:
         yield Evidence(_WEIGHT_OF_NAMES[kind], f"they look like {kind.value}")
-    elif _only_file_others(chains, depth):
+    elif _only_file_others(chains, depth) and not are_usual_classes(classes):
         yield Evidence(-4, "they look like a filing of the folders inside")
     if is_outermost:
         yield Evidence(2, "they are the outermost that could be classes")
@@ -188,16 +196,17 @@ def _holds_the_set(chains: Mapping[Chain, int], depth: int, sizes: Counter[str])
     is_mirrored = any(len(inside & below[name]) > 1 and not is_stray(name) for name, _ in others)
     if is_mirrored or inside & sizes.keys() - {largest}:
         return None
+    if are_usual_classes([largest]) and are_usual_classes([name for name, _ in others]):
+        return None
     words = f"{largest} may be the set, and the others strays"
     are_strays = all(is_stray(name) for name, _ in others)
     if len(inside) < 2:  # then its classes would be in file names or a table
-        if are_strays and share >= 0.8:
+        if are_strays and share >= 0.8 and not is_stray(largest):
             return Evidence(-6, words)
         return Evidence(-2, words) if is_holder(largest) and share > 0.5 else None
-    if are_strays or (is_holder(largest) and share > 0.5):
+    has_peer = any(is_holder(name) and len(below[name]) > 1 for name, _ in others)
+    if are_strays or (is_holder(largest) and share > 0.5 and not has_peer):
         return Evidence(-4, words)
-    if are_usual_classes([largest]) and are_usual_classes([name for name, _ in others]):
-        return None
     if kind_of(sizes) is Kind.OUTCOMES or kind_of(inside) not in (Kind.WORDS, Kind.OUTCOMES):
         return None
     # A weight of 0 leaves this level tied with the next, so that the user is asked.

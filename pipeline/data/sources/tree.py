@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from functools import cached_property
 
-from fitgap.data.naming import Kind, class_key, kind_of, roboflow_source, stem_and_suffix
+from fitgap.data.naming import Kind, class_key, is_stray, kind_of, roboflow_source, stem_and_suffix
 from fitgap.data.source import split_role
 from fitgap.data.sources.containers import File
 from fitgap.data.sources.readings import Chain, Evidence, Reading, folder_readings
@@ -28,18 +28,25 @@ class Tree:
     def readings(self) -> list[Reading]:
         """Set out the possible readings, outermost first."""
         chains = Counter(self.places[at].chain for at in self.training)
-        readings = folder_readings(chains)
+        held_out = {
+            name
+            for place in set(self.places)
+            if split_role(place.split) in ("dev", "test")
+            for name in place.chain
+        }
+        readings = folder_readings(chains, held_out)
         named = [self._names[at] for at in self.training if self._names[at]]
         classes = sorted(set(named))
         if len(named) <= len(self.training) / 2 or len(classes) > max(2, len(named) / 2):
             return readings
         if readings and (len(classes) < 2 or any(map(self._repeats_names, readings))):
             return readings
+        filed = sum(count for chain, count in chains.items() if chain and not is_stray(chain[0]))
         evidence = []
         if readings and chains[()] < chains.total() / 2:
             evidence.append(Evidence(-2, "the images are in folders"))
-        elif readings:
-            evidence.append(Evidence(2, "most images are in no folder"))
+        elif readings and filed < chains.total() / 5:
+            evidence.append(Evidence(2, "nearly all images are in no folder"))
         return [*readings, Reading("names", "file names", classes, evidence)]
 
     def labels(self, reading: Reading) -> list[str]:
