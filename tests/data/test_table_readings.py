@@ -148,6 +148,15 @@ def test_a_table_without_labels_adds_its_relatives_to_one_with_them(parts, optio
     assert found == list("ababcdcd")
 
 
+@pytest.mark.parametrize(
+    ("cells", "splits"), [(("train", "val"), {"train", "val"}), (("a", "b"), {""})]
+)
+def test_a_table_without_labels_adds_only_real_splits(parts, cells, splits):
+    write(parts / "truth.csv", ("image", "label"), *zip(NAMES, LABELS, strict=True))
+    write(parts / "more.csv", ("image", "set"), *((x, cells[n // 4]) for n, x in enumerate(NAMES)))
+    assert set(load(parts).given_splits) == splits
+
+
 def test_tables_named_for_splits_give_them_and_must_agree(parts):
     rows = list(zip(NAMES, LABELS, strict=True))
     write(parts / "train.csv", ("id", "label"), *rows[:6])

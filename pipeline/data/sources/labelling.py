@@ -57,10 +57,10 @@ def from_tables(origin: Path, tree: Tree, tables: list[SideTable]) -> Source:
     others = [side for side in tables if not side.table.label_source]
     tables = [side for side in tables if side.table.label_source]
     known = _rows_by_file(others)
-    located = [
-        Located(table, _joined(row, known.get(fits[0].parts)) if len(fits) == 1 else row, fits)
-        for table, row, fits in _without_repeats(_with_paths_and_splits(tree, tables))
-    ]
+    takes_splits = any(split_role(row.split) == "train" for row in known.values())
+    if not takes_splits:
+        known = {parts: row._replace(split="") for parts, row in known.items()}
+    located = _without_repeats(_with_paths_and_splits(tree, tables, known))
     check_names_fit_once(located, origin)
     # A compressed tar must be read in the order in which it is stored.
     order = {file.path: position for position, file in enumerate(tree.photos)}
@@ -72,7 +72,7 @@ def from_tables(origin: Path, tree: Tree, tables: list[SideTable]) -> Source:
         str(origin.resolve()),
         entries,
         reader(files),
-        notes=notes + first.column_notes() + [side.note(splits=True) for side in others[:3]],
+        notes=notes + first.column_notes() + [side.note(takes_splits) for side in others[:3]],
         reading=f"classes from the {first.label_source} of {names}",
         left_out=[
             Skipped(file.path, "given no label by the table")
@@ -111,8 +111,10 @@ def _advice_on_tables(tables: list[SideTable]) -> list[str]:
     ]
 
 
-def _with_paths_and_splits(tree: Tree, tables: list[SideTable]) -> list[Located]:
-    """A row's split is its own, or its image's held-out folder, or in its table's name."""
+def _with_paths_and_splits(
+    tree: Tree, tables: list[SideTable], known: dict[tuple[str, ...], Row]
+) -> list[Located]:
+    """A row's split is its own, or a `known` row's, its held-out folder, or in its table's name."""
     folder_splits = {
         file.parts: place.split
         for file, place in zip(tree.photos, tree.places, strict=True)
@@ -127,6 +129,7 @@ def _with_paths_and_splits(tree: Tree, tables: list[SideTable]) -> list[Located]
         for table, row, fits in side.located:
             path, split = row.path, ""
             if len(fits) == 1:
+                row = _joined(row, known.get(fits[0].parts))
                 path, split = fits[0].path, folder_splits.get(fits[0].parts, "")
             if split_role(split) in (None, "train"):
                 split = in_names[table] or split

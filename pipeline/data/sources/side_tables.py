@@ -18,7 +18,7 @@ from fitgap.errors import FitgapError, some
 
 _ROWS_SEEN, _BYTES_SEEN = 1000, 2**16
 _MOST_TABLES = 200  # of one format. More than that are a file for each image, and no table
-_GUESSES = re.compile("submission|prediction", re.IGNORECASE)  # their labels are not the truth
+_GUESSES = re.compile("submission|predictions", re.IGNORECASE)  # their labels are not the truth
 
 
 class SideTable(NamedTuple):
