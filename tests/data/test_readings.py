@@ -53,6 +53,14 @@ def read(layout, **options):
         ("{cat,dog}/{40X,100X}/", ":cat :dog", 20),
         ("{benign,malignant}/{left,right}/", ":benign :malignant", 20),
         ("cat/{persian,manx}/ dog/{pug,boxer}/", ":cat :dog", 20),
+        ("animals/{cat,dog}/*20 empty/*2", ":animals :empty", 42),
+        ("stoat_images/{a,b}/*8 vole_images/{c,d}/", ":stoat_images :vole_images", 26),
+        ("{cat,dog}_data/{a,b}/", ":cat_data :dog_data", 20),
+        ("clay_samples/*30 sand_samples/", ":clay_samples :sand_samples", 35),
+        ("train/{a,b}/*20 {train,val}/logs/", "train:a train:b train:logs dev:logs", 50),
+        ("cow_{1,2}/{lying,standing}/", ":lying :standing", 20),
+        ("patient_{1,2}/{day,night}/", ":day :night", 20),
+        ("{cat,dog,fox}/{0,1}/", ":cat :dog :fox", 30),
         ("{n0123,n0456}/images/", ":n0123 :n0456", 10),
         ("{s1,s2,s3}/ ", ":s1 :s2 :s3", 15),
         ("{raw,ripe,rotten}/", ":raw :ripe :rotten", 15),
@@ -87,6 +95,9 @@ def test_a_clear_reading_is_taken(layout, expected, used):
     [
         ("part{1,2,3}/", "parts of a set", ["part1 part2 part3"]),
         ("{ann,bob}/{happy,sad}/", "same names recur", ["ann bob", "happy sad"]),
+        ("{apple,pear}/{good,bad}/", "same names recur", ["apple pear", "good bad"]),
+        ("{n01,n02}/{bing,flickr}/", "where or how", ["n01 n02", "bing flickr"]),
+        ("{cat,dog}/ {home_,work_}*8", "outside them", ["cat dog", "home work"]),
         ("{0,1,2}/{ann,bob}/", "plain numbers", ["0 1 2", "ann bob"]),
         ("pets/{cat,dog}/ mine/*3", "may be the set", ["mine pets", "cat dog"]),
         ("subject{1,2}/{happy_,sad_}", "file names", ["subject1 subject2", "happy sad"]),
@@ -101,6 +112,22 @@ def test_an_unclear_tree_is_refused_and_each_option_offered_works(layout, cause,
     offered = re.findall(r"--labels-from (\S+)", str(refusal.value))
     found = [{entry.label for entry in read(layout, labels_from=x).entries} for x in offered]
     assert found == [set(classes.split()) for classes in readings]
+
+
+@pytest.mark.parametrize(
+    ("layout", "outer", "inner"),
+    [
+        ("{stoat,vole}/{google,bing}/", "stoat vole", "google bing"),
+        ("{train,val}/{0,1}/{indoor,outdoor}/", "0 1", "indoor outdoor"),
+        ("{cats,dogs}/{ann,bob}/", "cats dogs", "ann bob"),
+        ("{stoat,vole}/{,ann/,bob/}", "stoat vole", "ann bob"),
+    ],
+)
+def test_folders_that_recur_inside_classes_are_named_as_another_reading(layout, outer, inner):
+    source = read(layout)
+    assert {entry.label for entry in source.entries} == set(outer.split())
+    (other,) = re.findall(r"--labels-from (\S+)", " ".join(source.notes))
+    assert {entry.label for entry in read(layout, labels_from=other).entries} == set(inner.split())
 
 
 def test_a_reading_that_does_not_exist_is_refused_with_those_that_do():
@@ -159,6 +186,11 @@ def test_masks_are_counted_and_are_no_photos(tmp_path, photo, mask):
 @pytest.mark.parametrize("layout", ["{mask,face}/*3", "{mask_,plain_}*3", "masks/{mask,bare}/*3"])
 def test_photos_of_masks_are_photos(tmp_path, layout):
     assert len(load(write_pictures(tmp_path, expand(layout))).paths) == 6
+
+
+def test_numbered_photos_in_a_class_of_masks_shadow_nothing(tmp_path):
+    paths = [f"{name}_images/{number}.jpg" for name in ("face", "mask") for number in range(3)]
+    assert load(write_pictures(tmp_path, paths)).paths == paths
 
 
 @pytest.mark.parametrize("for_training", [True, False])

@@ -70,12 +70,12 @@ def _label(origin: Path, sifted: Sifted, settings: DataSettings) -> Source:
                 f"column. {' '.join(notes)}".strip()
             )
     try:
-        reading = choose(origin, tree, tables, TABLES if chosen["label"] else insisted)
+        reading, doubts = choose(origin, tree, tables, TABLES if chosen["label"] else insisted)
     except FitgapError as error:  # a table that could not be read may be the cause
         raise FitgapError("\n".join([str(error), *notes])) from None
 
     if reading.choice == TABLES:
-        source = from_tables(origin, tree, [side for side in tables if side.table.label_source])
+        source = from_tables(origin, tree, tables)
     else:
         source = from_tree(origin, tree, reading, tables)
     used = {entry.path for entry in source.entries} | {side.name for side in tables}
@@ -84,7 +84,7 @@ def _label(origin: Path, sifted: Sifted, settings: DataSettings) -> Source:
     splits = some(sorted({entry.split for entry in source.entries} - {""}))
     return replace(
         source,
-        notes=source.notes + notes,
+        notes=doubts + source.notes + notes,
         left_out=source.left_out + left_out,
         reading=f"{source.reading}; splits {splits}" if splits else source.reading,
     )
