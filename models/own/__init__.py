@@ -81,7 +81,10 @@ def _named(found: dict[str, layers.Layer]) -> dict[str, keras.Variable]:
 def _check_output(template: keras.Model, classes: int) -> None:
     last = anatomy.output_layer(template)
     if not (isinstance(last, layers.Dense) and last.trainable and len(last.output.shape) == 2):
-        raise ModelError("The network must end in a trainable Dense layer, and at most a softmax.")
+        raise ModelError(
+            "The network must end in a trainable Dense layer, outside any nested model, and at "
+            "most a softmax."
+        )
     if last.units != classes and (last.units, classes) != (1, 2):
         raise ModelError(f"The network has {last.units} outputs, and the data {classes} classes.")
 

@@ -1,6 +1,7 @@
 """Finds the layers and kernels of a user's Keras model, and names them alike in every copy."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import keras
 from keras import layers
@@ -8,10 +9,20 @@ from keras import layers
 _NOT_KERNELS = ("bias", "embedding")
 
 
+def is_graph(layer: Any) -> bool:
+    """Whether it is a Sequential or Functional model. A subclassed one counts as one layer."""
+    return isinstance(layer, keras.Model) and hasattr(layer, "inputs")
+
+
+def parts(layer: layers.Layer) -> list[layers.Layer]:
+    """Return a layer and all the layers inside it, in an order that its copies share."""
+    return layer._flatten_layers()
+
+
 def leaves(model: keras.Model, prefix: str = "") -> Iterator[tuple[str, layers.Layer]]:
     """Yield each layer by name, looking inside nested models: "base.conv"."""
     for layer in model.layers:
-        if isinstance(layer, keras.Model):
+        if is_graph(layer):
             yield from leaves(layer, f"{prefix}{layer.name}.")
         else:
             yield prefix + layer.name, layer
@@ -29,7 +40,7 @@ def output_layer(model: keras.Model) -> layers.Layer:
 
 def has_kernel(layer: layers.Layer) -> bool:
     """Frozen kernels count too."""
-    inner = [leaf for _, leaf in leaves(layer)] if isinstance(layer, keras.Model) else [layer]
+    inner = [leaf for _, leaf in leaves(layer)] if is_graph(layer) else [layer]
     return any(_is_kernel(leaf, variable) for leaf in inner for variable in leaf.weights)
 
 

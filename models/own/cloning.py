@@ -7,7 +7,7 @@ from typing import Any
 import keras
 from keras import layers, regularizers
 
-from fitgap.models.own.anatomy import kernel_role, kernels, leaves, output_layer
+from fitgap.models.own.anatomy import is_graph, kernel_role, kernels, leaves, output_layer, parts
 
 KernelOptions = Mapping[str, Mapping[str, Any]]
 
@@ -23,9 +23,11 @@ def clone(
     """
     output = output_layer(template)
 
-    def copy(layer: layers.Layer, prefix: str = "") -> layers.Layer:
+    def copy(layer: keras.Operation, prefix: str = "") -> keras.Operation:
         name = prefix + layer.name
-        if isinstance(layer, keras.Model) and layer.trainable_weights and hasattr(layer, "inputs"):
+        if not isinstance(layer, layers.Layer):  # an operation, such as the division in x / 255
+            return layer.from_config(layer.get_config())
+        if is_graph(layer) and layer.trainable_weights:
             return keras.models.clone_model(layer, clone_function=partial(copy, prefix=f"{name}."))
         if layer is template.layers[-1] and layer is not output:
             return layers.Identity(name=layer.name)
@@ -35,17 +37,35 @@ def clone(
         for kernel_name, kernel in kernels(name, layer).items():
             added = _regularised(layer, kernel_role(layer, kernel), options.get(kernel_name, {}))
             config |= {key: value for key, value in added.items() if key in config}
-        return type(layer).from_config(config)
+        made = type(layer).from_config(config)
+        made.name = layer.name  # which a custom layer's constructor may drop
+        return made
 
     result = keras.models.clone_model(template, clone_function=copy, call_function=call)
     copies = dict(leaves(result))
     for name, layer in leaves(template):
-        if layer.weights and not layer.trainable_weights:
-            copies[name].set_weights(layer.get_weights())
-            copies[name].trainable = False
-            if hasattr(layer, "finalize_state"):  # Normalization computes from a copy of them
-                copies[name].finalize_state()
+        _copy_what_is_frozen(layer, copies[name])
     return result
+
+
+def _copy_what_is_frozen(layer: layers.Layer, copy: layers.Layer) -> None:
+    """A custom layer may be frozen whole, or only in some of its layers or weights."""
+    for part, twin in zip(parts(layer), parts(copy), strict=True):
+        if part.weights and not part.trainable_weights:
+            twin.trainable = False
+    statistics = {
+        id(variable)
+        for twin in parts(copy)
+        if isinstance(twin, layers.BatchNormalization) and twin.trainable
+        for variable in twin.weights
+    }
+    for variable, twin_variable in zip(layer.weights, copy.weights, strict=True):
+        if not variable.trainable and id(twin_variable) not in statistics:
+            twin_variable.assign(variable)
+            twin_variable.trainable = False
+    for twin in parts(copy):
+        if hasattr(twin, "finalize_state"):  # Normalization computes from a copy of its weights
+            twin.finalize_state()
 
 
 def _regularised(layer: layers.Layer, role: str, ours: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import keras
 
 from fitgap.models.architecture import ModelError
+from fitgap.models.own.anatomy import leaves, parts
 
 NAME = "network"
 
@@ -26,6 +27,9 @@ def _load(path: str, image_shape: tuple[int, int], modified: int) -> keras.Model
         raise ModelError(_why_it_did_not_load(path, str(error))) from error
     if isinstance(model, keras.Sequential) and not model.built:
         model.build((None, *image_shape, 3))
+    for _, layer in leaves(model):
+        for part in () if layer.trainable else parts(layer):
+            part.trainable = False  # loading does not pass this on to the layers inside one
     inputs, outputs = getattr(model, "inputs", []), getattr(model, "outputs", [])
     if len(inputs) != 1 or len(outputs) != 1:
         raise ModelError("The network must be Sequential or Functional, with one input and output.")

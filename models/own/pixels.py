@@ -8,7 +8,7 @@ import numpy as np
 from keras import layers, ops
 
 from fitgap.models.architecture import BYTE_RANGE
-from fitgap.models.own.anatomy import has_kernel
+from fitgap.models.own.anatomy import has_kernel, is_graph
 from fitgap.models.tunable import Tensor
 
 _LUMA = [0.299, 0.587, 0.114]
@@ -58,4 +58,4 @@ def _at_first_kernel(model: keras.Model, images: Tensor) -> Tensor:
     again = keras.models.clone_model(graph, clone_function=lambda same: same, call_function=call)
     if arriving[0] is not again.inputs[0]:
         images = keras.Model(again.inputs[0], arriving[0])(images, training=False)
-    return _at_first_kernel(first, images) if hasattr(first, "inputs") else images
+    return _at_first_kernel(first, images) if is_graph(first) else images

@@ -74,10 +74,14 @@ def decode(
         thumbnail = _shrink(image, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
     except Exception as error:
         return _reason(error)
-    if gain > 1:
-        brighter = bytes(min(255, level * gain) for level in range(256))
-        pixels, thumbnail = pixels.translate(brighter), thumbnail.translate(brighter)
+    pixels, thumbnail = (
+        brightened(np.frombuffer(each, np.uint8), gain).tobytes() for each in (pixels, thumbnail)
+    )
     return Decoded(pixels, thumbnail, size, digest_of(content))
+
+
+def brightened(pixels: np.ndarray, gain: int) -> np.ndarray:
+    return pixels if gain == 1 else np.minimum(pixels * np.uint16(gain), 255).astype(np.uint8)
 
 
 def digest_of(raw: Raw) -> str:

@@ -7,10 +7,11 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from fitgap.data.collection import Collection
+from fitgap.data.naming import stem_and_suffix
 from fitgap.data.source import split_role
-from fitgap.data.spreadsheet import read_table
+from fitgap.data.spreadsheet import parse_csv, read_table
 from fitgap.errors import FitgapError, some
-from fitgap.files import read_json
+from fitgap.files import read_json, unguard_cell
 
 Key = Callable[[str, str | None], Hashable]  # of an image's path and digest
 
@@ -29,11 +30,12 @@ def read_splits(path: Path) -> dict[str, str]:
 
 def find_saved_roles(collection: Collection, path: Path) -> tuple[np.ndarray, int]:
     """Return each image's role in a splits.csv, or "" if it is new, and how many have gone."""
-    saved, digests = read_splits(path), _digests_beside(path)
+    saved, digests = read_splits(path), _saved_digests(path)
     keys: list[Key] = [
         lambda name, digest: (name, digest),
         lambda name, digest: digest,
         lambda name, digest: name,  # edited in place
+        lambda name, digest: stem_and_suffix(name)[0],  # or saved in another format
     ]
     if not digests:  # then a moved file is known only by its name
         keys.append(lambda name, digest: PurePosixPath(name).name)
@@ -64,7 +66,12 @@ def _claim(
             roles[images.pop()] = left.pop(name)
 
 
-def _digests_beside(path: Path) -> dict[str, str]:
+def _saved_digests(path: Path) -> dict[str, str]:
+    """By path. Before 0.3.0 they were only in the provenance.json beside it."""
+    sheet = parse_csv(str(path), path.read_bytes(), {})
+    if {"path", "digest"} <= set(sheet.header):
+        names, digests = (sheet.column(sheet.header.index(name)) for name in ("path", "digest"))
+        return dict(zip(map(unguard_cell, names), digests, strict=True))
     provenance = path.with_name("provenance.json")
     images = read_json(provenance, dict).get("images", {}) if provenance.is_file() else {}
     return {name: digest for name, (digest, _, _) in images.items()}

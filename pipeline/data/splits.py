@@ -120,11 +120,16 @@ def check_splits(collection: Collection, splits: Splits) -> None:
 
 def write_splits(path: Path, collection: Collection, splits: Splits) -> None:
     rows = [
-        (collection.paths[image], collection.classes[collection.labels[image]], role)
+        (
+            collection.paths[image],
+            collection.classes[collection.labels[image]],
+            role,
+            collection.digests[image],
+        )
         for role, images in splits.by_role().items()
         for image in images
     ]
-    write_csv(path, ("path", "label", "split"), rows)
+    write_csv(path, ("path", "label", "split", "digest"), rows)
 
 
 def _carve(

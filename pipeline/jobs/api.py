@@ -28,21 +28,19 @@ def audit(data: Data = None, **options: Any) -> Audit:
 
 def train(data: Data = None, *, network: Network = None, **options: Any) -> SavedRun:
     """Train a classifier, measure its gap, and export it."""
-    return _run(
-        "train", settings.TrainSettings, data=data_path(data), **with_network(network, options)
-    )
+    return _run("train", settings.TrainSettings, data=data_path(data), network=network, **options)
 
 
 def compare(data: Data = None, *, network: Network = None, **options: Any) -> Study:
     """Find out which regularisers help."""
-    options = with_network(network, options, in_this_process=True)
-    return _run("compare", settings.CompareSettings, data=data_path(data), **options)
+    return _run(
+        "compare", settings.CompareSettings, data=data_path(data), network=network, **options
+    )
 
 
 def tune(data: Data = None, *, network: Network = None, **options: Any) -> SavedRun:
     """Search for the best strengths and rate, then train with them."""
-    options = with_network(network, options, in_this_process=True)
-    return _run("tune", settings.TuneSettings, data=data_path(data), **options)
+    return _run("tune", settings.TuneSettings, data=data_path(data), network=network, **options)
 
 
 def explain(
@@ -71,6 +69,8 @@ def _run(job: str, kind: type, **options: Any) -> Any:
     if issubclass(kind, settings.DataSettings) and (config := options.pop("config", None)):
         saved = vars(load_settings(Path(config).expanduser(), kind))
         options = saved | {name: value for name, value in options.items() if value is not None}
+    if issubclass(kind, settings.Recipe):
+        options = with_network(options, has_workers=hasattr(kind, "workers"))
     if unknown := options.keys() - {field.name for field in fields(kind)}:
         raise FitgapError(f"{job} has no option {min(unknown)}.")
     return getattr(quiet_import(f"fitgap.jobs.{job}"), job)(from_python(kind, options))

@@ -2,7 +2,6 @@
 
 from fitgap.data.audit import Audit, take_audit
 from fitgap.data.collection import load_collection
-from fitgap.data.provenance import take_provenance
 from fitgap.data.splits import check_splits, make_splits, write_splits
 from fitgap.errors import FitgapError
 from fitgap.files import write_json
@@ -25,7 +24,6 @@ def audit(settings: AuditSettings) -> Audit:
             problem = str(error)
         found = take_audit(collection, splits, problem)
         write_json(folder / "audit.json", found)
-        write_json(folder / "provenance.json", take_provenance(collection, splits, network=None))
         write_splits(folder / "splits.csv", collection, splits)
         if found.duplicates:
             save_contact_sheet(folder / "duplicates.png", found, collection)

@@ -75,7 +75,7 @@ def _finish_study(
 
     diverged = [arm.name for arm in design.arms if store.has_diverged(arm)]
     if len(diverged) == len(arms):
-        raise DivergedError("in every arm")
+        raise DivergedError(f"in every arm, so the study in {folder} is over")
     study = analyse(design, collection, store.load, machine, diverged)
     shown = next((recipe for recipe in recipes if recipe.augment), recipes[0])
     preview = quiet_import("fitgap.training.preview")

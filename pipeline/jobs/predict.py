@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fitgap.data.decoding import decode_pixels, digest_of, ignoring_warnings
+from fitgap.data.decoding import brightened, decode_pixels, digest_of, ignoring_warnings
 from fitgap.data.parallel import decode_all
+from fitgap.data.seen import pixel_digest
 from fitgap.data.source import Entry, Raw, Skipped
 from fitgap.data.sources.loose import open_loose
 from fitgap.errors import FitgapError, some
@@ -31,8 +32,10 @@ def predict(settings: PredictSettings) -> Answers:
 
     def decode(raw: Raw, is_labelled: bool) -> tuple[np.ndarray | str, str]:
         pixels = decode_pixels(raw, *framing)
-        is_scored = is_labelled and not isinstance(pixels, str)
-        return pixels, seen.get(digest_of(raw), "") if is_scored else ""
+        if isinstance(pixels, str) or not is_labelled:
+            return pixels, ""
+        as_trained = pixel_digest(brightened(pixels, run.result.levels.gain))
+        return pixels, seen.get(as_trained) or seen.get(digest_of(raw), "")
 
     reading = replace(trained_on, image_root=settings.image_root)
     entries: list[Entry] = []

@@ -23,14 +23,15 @@ from fitgap.jobs.saved_settings import save_settings
 from fitgap.report.console import say
 from fitgap.report.contact_sheet import save_relatives_sheet
 from fitgap.report.data import show_data, show_findings
-from fitgap.settings import CompareSettings, DataSettings, Recipe, TrainSettings, TuneSettings
+from fitgap.settings import DataSettings, Recipe, TrainSettings
+from fitgap.settings.commands import CrossValidated
 from fitgap.settings.switches import AUTO_FLIP, with_flip
 from fitgap.study.design import Design
 from fitgap.training.plan import (
     network_file,
 )
 
-Job = TypeVar("Job", TrainSettings, CompareSettings, TuneSettings)
+Job = TypeVar("Job", bound=TrainSettings | CrossValidated)
 
 
 def prepare_data(
@@ -59,9 +60,8 @@ def prepare_data(
         raise FitgapError(_have_changed(folder, begun, differences))
 
     if AUTO_FLIP in settings.augment:
-        objection: list[str] = _objection_to_flips(collection, splits)
-        collection = replace(collection, notes=[*collection.notes, *objection])
-        settings = replace(settings, augment=with_flip(settings.augment, flips=not objection))
+        flips, collection = _judge_flips(collection, splits)
+        settings = replace(settings, augment=with_flip(settings.augment, flips))
         save_settings(folder, settings)
     audit = take_audit(collection, splits)
     if begun is None:
@@ -82,15 +82,17 @@ def _grouping_recipe(settings: DataSettings, recipes: Sequence[Recipe]) -> Recip
     return next((r for r in recipes if r.is_frozen and settings.groups == "auto"), None)
 
 
-def _objection_to_flips(collection: Collection, splits: Splits) -> list[str]:
+def _judge_flips(collection: Collection, splits: Splits) -> tuple[bool, Collection]:
+    """Return whether to flip, and the collection with a note of the reason if not."""
     if (found := mirror_accuracies(collection, splits.train)) is None:
-        return []
+        return True, collection
     images, plain, mirrored = found
-    return [
+    note = (
         f"Flips are off, because a mirror seems to change the class. A quick test gets {plain:.0%} "
         f"of {images} right, but {mirrored:.0%} of their mirror images. To flip all the same, "
         "name flip in --augment."
-    ]
+    )
+    return False, replace(collection, notes=[*collection.notes, note])
 
 
 def audit_folds(folder: Path, collection: Collection, design: Design) -> None:

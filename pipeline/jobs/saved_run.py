@@ -12,6 +12,7 @@ from fitgap.data.collection import Collection, load_collection
 from fitgap.data.decoding import Framing
 from fitgap.data.provenance import Provenance
 from fitgap.data.saved_splits import read_splits
+from fitgap.data.seen import load_seen
 from fitgap.data.sources import is_tree
 from fitgap.data.splits import Splits
 from fitgap.errors import FitgapError, reported
@@ -50,11 +51,12 @@ class SavedRun:
 
     @property
     def seen_images(self) -> dict[str, str]:
-        """The split, "train" or "dev", of each image that it learnt from, by the image's digest."""
+        """The split, "train" or "dev", of each image that it learnt from, by either digest."""
         if not (file := self.folder / "provenance.json").exists():
             return {}
         images = read_json(file, Provenance).images.values()
-        return {digest: role for digest, _, role in images if role != "test"}
+        files = {digest: role for digest, _, role in images if role != "test"}
+        return files | load_seen(self.folder)
 
     @reported(ModelError)
     def load_model(self) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fitgap.data.collection import Collection
+from fitgap.data.seen import save_seen
 from fitgap.data.splits import Splits
 from fitgap.errors import DivergedError
 from fitgap.files import replacing, write_json
@@ -104,6 +105,7 @@ def run(
             levels=collection.levels,
         )
         log.add_outcome(_hyperparameters(settings), _outcome(result))
+    save_seen(folder, collection, splits)
     write_json(folder / "result.json", result)
     show_result(result, settings)
     show_caveats(folder)

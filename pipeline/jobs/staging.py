@@ -56,26 +56,26 @@ def _plain(values: Any) -> np.ndarray:
     return np.where(is_missing, "", as_text(array)).reshape(array.shape)
 
 
-def with_network(
-    network: Network, options: dict[str, Any], in_this_process: bool = False
-) -> dict[str, Any]:
-    """`options`, and those that a `network` brings."""
+def with_network(options: dict[str, Any], has_workers: bool) -> dict[str, Any]:
+    """Return `options` with any `network` as a file, and with the options that it brings."""
+    network = options.get("network")
     if network is None or isinstance(network, str | PathLike):
         return {**options, "network": network and fspath(network)}
     base, kept = quiet_import("fitgap.models.own.base"), list(network.non_trainable_weights)
-    if options.get("unfrozen") == "keep":
+    is_asked = options.get("unfrozen") == "keep" or "--unfrozen" in str(options.get("arm"))
+    if is_asked or base.unfrozen_for_fine_tuning(network):
         kept += [each for layer in base.base_layers(network).values() for each in layer.weights]
     # Weights that start afresh are no part of its name, so that a job knows it when it is remade.
-    description = f"{_structure(network)} {len(base.unfrozen_for_fine_tuning(network))}"
-    file = _cached("network", ".keras", description, [weight.numpy() for weight in kept])
+    file = _cached("network", ".keras", _structure(network), [weight.numpy() for weight in kept])
     if not file.exists():
         with replacing(file) as scratch, warnings.catch_warnings(action="ignore"):
             network.save(scratch)
     sides = getattr(network, "input_shape", ())[1:3]
     usual: dict[str, Any] = {"size": sides} if len(sides) == 2 and all(sides) else {}
-    if in_this_process:  # other processes would not know any custom layers
+    if has_workers:  # other processes would not know any custom layers
         usual["workers"] = 1
-    return {**usual, **options, "network": str(file)}
+    given = {name: value for name, value in options.items() if value is not None}
+    return {**usual, **given, "network": str(file)}
 
 
 def _structure(network: Any) -> str:

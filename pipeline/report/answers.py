@@ -41,4 +41,7 @@ def _left_out(answers: Answers) -> Iterator[str]:
     if unknown := answers.unknown_labels:
         named = some(f"{label} ({count:,})" for label, count in unknown.items())
         count = counted(sum(unknown.values()), "image")
-        yield f"Not scored: {count} of a class that the model lacks: {named}."
+        if answers.scores:
+            yield f"Not scored: {count} of a class that the model lacks: {named}."
+        else:
+            yield f"Nothing is scored. If these are labels, the model has none of them: {named}."

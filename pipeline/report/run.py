@@ -43,7 +43,7 @@ def setup_fields(
         state = "fine-tuned" if backbone.fine_tuned else "frozen"
         model += f" on top of {backbone.name}{revision}, {state}"
     if own := architecture.own:
-        model += ", on pixels from {:g} to {:g}".format(*own.pixel_range)
+        model += " in its trainable layers, on pixels from {:g} to {:g}".format(*own.pixel_range)
     return [
         ("Model", model),
         ("", ", ".join(parts) or "no regularisation"),

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from PIL import Image
 
 import fitgap
 from support import load_and_split, numbered, write_pictures
@@ -30,10 +31,24 @@ def test_relabelled_and_renumbered_images_keep_their_splits(home):
 
 
 def test_without_its_digests_a_moved_file_is_known_by_its_name(home):
-    before, alone = roles(home, test_fraction=0.2), shutil.copy(home / "first" / "splits.csv", home)
+    before, alone = roles(home, test_fraction=0.2), home / "splits.csv"
+    rows = (home / "first" / "splits.csv").read_text().splitlines()
+    alone.write_text("\n".join(row.rpartition(",")[0] for row in rows))
     for file in sorted(home.glob("set/cat/*"))[::2]:
         file.rename(home / "set" / "dog" / file.name)
     assert roles(home, splits=alone) == before
+
+
+def test_a_file_that_was_saved_in_another_format_keeps_its_split(home):
+    collection, before = load_and_split(home / "set", test_fraction=0.2)
+    for file in list(home.glob("set/cat/*")):
+        Image.open(file).save(file.with_suffix(".jpg"))
+        file.unlink()
+    converted, after = load_and_split(home / "set", splits=home / "first" / "splits.csv")
+    stems = [
+        [c.paths[at][:-4] for at in s.test] for c, s in ((collection, before), (converted, after))
+    ]
+    assert stems[0] == stems[1] and not after.notes
 
 
 def test_a_new_copy_of_a_test_image_is_neither_trained_on_nor_scored_twice(home):

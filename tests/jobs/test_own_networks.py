@@ -109,8 +109,10 @@ def test_a_network_that_was_trained_whole_starts_afresh_unasked():
 
 def test_a_live_base_is_known_by_the_weights_that_are_kept():
     model, top = partly_unfrozen(nested=True)
-    options = {**QUICK, "learning_rate": 1e-9, "unfrozen": "keep"}
-    for bias in (5, 7):
+    for bias, options in (
+        (5, {**QUICK, "learning_rate": 1e-9, "unfrozen": "keep", "out": "first"}),
+        (7, {"config": "first"}),
+    ):
         top.bias.assign(np.full(4, bias, np.float32))
         saved = fitgap.train((IMAGES, LABELS), network=model, **options).load_model()
         assert np.allclose(saved.get_layer("network").get_layer("base").layers[-1].bias, bias)
@@ -152,6 +154,68 @@ def test_grey_arrays_of_0_to_1_reach_a_grey_network_as_they_are(shape):
     )
     direct = model(grey.reshape(-1, *shape))
     np.testing.assert_allclose(fitgap.predict(run, grey).probabilities, direct, atol=1e-5)
+
+
+def test_operations_in_the_graph_are_copied():
+    pixels = keras.Input((8, 8, 3))
+    scaled = keras.applications.mobilenet_v2.preprocess_input(pixels)
+    mine = keras.Model(pixels, layers.Dense(2)(layers.Flatten()(layers.Dense(3)(scaled) + scaled)))
+    model, _ = stock(described(mine))
+    model.get_layer("network").set_weights(mine.get_weights())
+    np.testing.assert_allclose(model(IMAGES), keras.ops.softmax(mine(IMAGES)), atol=1e-5)
+
+
+class Block:
+    def __init__(self, frozen_inside=False, **kwargs):
+        super().__init__(**kwargs)
+        self.frozen_inside = frozen_inside
+        self.convolution = layers.Conv2D(4, 3, trainable=not frozen_inside)
+        self.normalisation = layers.BatchNormalization(momentum=0.5)
+
+    def build(self, shape):
+        self.convolution.build(shape)
+        self.normalisation.build((None, 6, 6, 4))
+
+    def call(self, inputs, training=None):
+        return self.normalisation(self.convolution(inputs / 255), training=training)
+
+    def get_config(self):
+        return {**super().get_config(), "frozen_inside": self.frozen_inside}
+
+
+@keras.saving.register_keras_serializable()
+class BlockLayer(Block, layers.Layer):
+    pass
+
+
+@keras.saving.register_keras_serializable()
+class BlockModel(Block, keras.Model):
+    pass
+
+
+@pytest.mark.parametrize("kind", [BlockLayer, BlockModel])
+def test_a_custom_block_keeps_whatever_is_frozen_in_it(kind):
+    def after_a_step(block, **options):
+        architecture = described(mine, **options)
+        model, training = stock(architecture)
+        training.start_afresh(None, 0, IMAGES)
+        training(IMAGES, training=True)
+        copies = (m.get_layer("network").layers[1] for m in (training.body, model))
+        return [
+            [np.array_equal(*pair) for pair in zip(c.weights, block.weights, strict=True)]
+            for c in copies
+        ]
+
+    mine = network(block := kind())
+    trained(block)
+    with pytest.raises(ModelError, match="--unfrozen keep"):
+        described(mine)
+    block.trainable = False
+    assert after_a_step(block) == [[True] * 6] * 2
+
+    mine = network(block := kind(frozen_inside=True))
+    trained(block)
+    assert after_a_step(block, unfrozen="reset") == [[True] * 2 + [False] * 4] * 2
 
 
 class Unregistered(layers.Layer):

@@ -132,7 +132,7 @@ def test_images_that_the_run_learnt_from_are_in_no_held_out_score(home, tmp_path
     for label, source, count in (("=a", "train", 4), ("b", "val", 3)):
         (folder := tmp_path / "test" / label).mkdir(parents=True)
         for number, file in enumerate(sorted((home / "set" / source / label).iterdir())[:count]):
-            shutil.copy(file, folder / f"renamed-{number}.png")
+            Image.open(file).save(folder / f"saved again {number}.{('png', 'bmp')[number % 2]}")
         Image.fromarray(tinted(1, seed=count)[0][0]).save(folder / "new.png")
     scores = fitgap.predict(home / "run", tmp_path / "test").scores
     counts = {name: score.count for name, score in scores.items()}

@@ -84,7 +84,7 @@ def test_a_machine_outside_the_cluster_is_told_how_to_join(cluster, data, tmp_pa
     no_raylet_here = "import ray; ray._private.services.find_node_ids = set"
     code = f"{no_raylet_here}; from fitgap.scripts.compare import main; main()"
     arguments = [*data, *STUDY.split(), "--ray", cluster[0].address, "--out", tmp_path]
-    impatient = {**os.environ, "RAY_raylet_start_wait_time_s": "1"}
+    impatient = {**os.environ, "RAY_gcs_server_request_timeout_seconds": "2"}
     done = subprocess.run(
         [sys.executable, "-c", code, *arguments], capture_output=True, text=True, env=impatient
     )

@@ -79,6 +79,12 @@ def test_only_the_images_own_orientation_counts():
     of_the_thumbnail = header + directory(0x0128, 3, 2, 26) + directory(0x0112, 3, 6, 0)
     for exif in (as_a_long, of_the_thumbnail):
         assert difference(saved(noise((90, 50)), "JPEG", exif=exif)) == 0
+    elsewhere = saved(noise((90, 50)), "JPEG", exif=as_a_long).replace(b"\xff\xe1", b"\xff\xed", 1)
+    assert difference(elsewhere) == 0
+
+
+def test_a_bmp_may_be_padded():
+    assert difference(saved(noise((9, 7)), "BMP") + b"\0\0") == 0
 
 
 MODES = {
@@ -120,6 +126,7 @@ def unlike():
     xmp = '<rdf:Description tiff:Orientation="6"/>'
     text.add_itxt("XML:com.adobe.xmp", xmp, zip=True)
     return {
+        "Adobe marker": saved(image.convert("CMYK"), "JPEG").replace(b"Adobe", b"Other"),
         "not JPEG, PNG": saved(image, "TIFF"),
         "GIF with transparency": saved(image.convert("P"), "GIF", transparency=0),
         "BMP": saved(image.convert("1"), "BMP"),

@@ -16,7 +16,8 @@ from fitgap.study.design import plan_study
 
 
 def recipes(**options):
-    return {arm.name: arm.recipe for arm in plan_arms(CompareSettings(**options))}
+    settings = CompareSettings(augment=("flip", "zoom"), **options)  # as a job settles auto-flip
+    return {arm.name: arm.recipe for arm in plan_arms(settings)}
 
 
 def bare(**on):

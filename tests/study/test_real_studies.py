@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fitgap.data.splits import make_splits
-from fitgap.jobs.preparation import prepare_workload
+from fitgap.jobs.networks import prepare_workload
 from fitgap.settings import CompareSettings
 from fitgap.study.analysis import analyse
 from fitgap.study.arms import plan_arms

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 
+import numpy as np
 import tensorflow as tf
 
 
@@ -19,7 +20,7 @@ class File:
         return tf.cast(tf.gather(self._bytes, tf.minimum(places, last)), tf.int64)
 
     def number(self, offsets: tf.Tensor, size: int = 1, big_endian: bool = False) -> tf.Tensor:
-        worth = tf.constant([256**place for place in range(size)], tf.int64)
+        worth = np.array([256**place for place in range(size)], np.int64)
         return tf.reduce_sum(
             self.read(offsets, size) * tf.where(big_endian, worth[::-1], worth), -1
         )
@@ -43,5 +44,7 @@ def first(offsets: tf.Tensor) -> tf.Tensor:
 
 def refuse(condition: tf.Tensor, what: str) -> AbstractContextManager[None]:
     """Fail the request if `condition` holds. What is in the returned block waits for that check."""
-    message = f"encoded cannot read {what} as training did. Save it as PNG, or use fitgap predict."
+    message = (
+        f"encoded cannot read {what} as training did. Send a plain PNG, or use fitgap predict."
+    )
     return tf.control_dependencies([tf.debugging.Assert(~condition, [message])])

@@ -28,7 +28,9 @@ def to_rgb(file: File, least_side: int, deep_range: Sequence[float] | None) -> t
 
 
 def _jpeg(file: File, least_side: int) -> tf.Tensor:
-    room = tf.reduce_min(tf.io.extract_jpeg_shape(file.content)[:2]) // least_side
+    shape = tf.io.extract_jpeg_shape(file.content)
+    refuse((shape[2] == 4) & ~file.contains(b"\xff\xee\0\x0eAdobe"), "CMYK without an Adobe marker")
+    room = tf.reduce_min(shape[:2]) // least_side
     decode = partial(tf.io.decode_jpeg, file.content, channels=3, dct_method="INTEGER_ACCURATE")
     choice = tf.math.count_nonzero(room >= _JPEG_RATIOS[1:], dtype=tf.int32)
     return tf.switch_case(choice, [partial(decode, ratio=ratio) for ratio in _JPEG_RATIOS])
@@ -66,17 +68,22 @@ def _gif(file: File) -> tf.Tensor:
     at_the_corner = file.after_each(b"\x2c\0\0\0\0")
     whole = at_the_corner[file.number(at_the_corner, 4) == file.number(6, 4)]
     refuse(first(whole) >= first(controls[1:]), "a GIF whose first frame leaves a margin")
-    return _first_frame(file)
+    return _first_frame(file.content)
 
 
 def _bmp(file: File) -> tf.Tensor:
     header_size, bits, compression = file.number(14, 4), file.number(28, 2), file.number(30, 4)
     is_plain = (header_size >= 40) & (compression == 0) & tf.reduce_any(bits == (8, 24, 32))
     with refuse(~is_plain, "a compressed BMP, or one of under 8 bits"):
-        image = _first_frame(file)
+        # Photoshop pads the end, which TensorFlow does not allow.
+        width, height = (tf.abs(tf.cast(file.number(at, 4), tf.int32)) for at in (18, 22))
+        row_bytes = (width * tf.cast(bits, tf.int32) + 31) // 32 * 4
+        end = tf.cast(file.number(10, 4), tf.int32) + height * row_bytes
+        image = _first_frame(tf.strings.substr(file.content, 0, end))
 
     def looked_up() -> tf.Tensor:  # TensorFlow gives the indices as greys
-        palette = file.read(14 + header_size + 4 * tf.range(256, dtype=tf.int64), 3)[:, ::-1]
+        entries = 14 + header_size + 4 * tf.range(256, dtype=tf.int64)
+        palette = tf.reverse(file.read(entries, 3), [1])
         return tf.gather(tf.cast(palette, tf.uint8), tf.cast(image[..., 0], tf.int32))
 
     return tf.cond(bits == 8, looked_up, lambda: image[..., :3])
@@ -84,12 +91,12 @@ def _bmp(file: File) -> tf.Tensor:
 
 def _webp(file: File) -> tf.Tensor:
     with refuse(file.has(b"VP8X", 12) & (file.number(20) // 2 % 2 == 1), "an animated WebP"):
-        image = _first_frame(file)
+        image = _first_frame(file.content)
     return tf.cond(tf.shape(image)[2] == 4, lambda: _on_white(image), lambda: image)
 
 
-def _first_frame(file: File) -> tf.Tensor:
-    return tf.ensure_shape(tf.io.decode_image(file.content, expand_animations=False), [None] * 3)
+def _first_frame(content: tf.Tensor) -> tf.Tensor:
+    return tf.ensure_shape(tf.io.decode_image(content, expand_animations=False), [None] * 3)
 
 
 def _on_white(image: tf.Tensor) -> tf.Tensor:

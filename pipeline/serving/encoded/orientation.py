@@ -23,7 +23,10 @@ def read_orientation(file: File) -> tf.Tensor:
     kind = number(found + 2, 2)
     refuse(tf.reduce_any((kind != _SHORT) & (kind != _LONG)), "an orientation of an unusual type")
     value = tf.reduce_sum(tf.where(kind == _SHORT, number(found + 8, 2), number(found + 8, 4)))
-    refuse((tf.size(found) == 0) & _may_be_turned_otherwise(file), "an orientation outside EXIF")
+    refuse(
+        (tf.size(found) == 0) & _may_be_turned_otherwise(file),
+        "what may be an orientation outside EXIF",
+    )
     # After a JPEG's pixels have begun, it may be that of another image in the same file.
     is_late = file.has(b"\xff\xd8") & (start > first(file.after_each(b"\xff\xda")))
     refuse(is_late & (value > 1), "an orientation that follows the pixels")
@@ -39,8 +42,10 @@ def upright(image: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
 
 def _exif_start(file: File) -> tuple[tf.Tensor, tf.Tensor]:
     """JPEG, PNG and WebP each announce it in their own way. It begins as a TIFF file does."""
+    headed = file.after_each(b"Exif\0\0")
+    in_a_segment = file.has(b"\xff\xe1", tf.maximum(headed - 10, 0)) | ~file.has(b"\xff\xd8")
     announced = tf.concat(
-        [file.after_each(b"Exif\0\0"), file.after_each(b"eXIf"), file.after_each(b"EXIF") + 4], 0
+        [headed[in_a_segment], file.after_each(b"eXIf"), file.after_each(b"EXIF") + 4], 0
     )
     starts = announced[file.has(b"II*\0", announced) | file.has(b"MM\0*", announced)]
     return first(starts), tf.size(starts) > 0
@@ -50,5 +55,6 @@ def _may_be_turned_otherwise(file: File) -> tf.Tensor:
     """Pillow also heeds XMP, and metadata that a PNG holds as text, which may be compressed."""
     after = file.after_each(b"tiff:Orientation")
     digits = file.number(after + 1 + tf.cast(file.has(b"=", after), tf.int64)) - ord("0")
-    is_hidden = file.contains(b"Raw profile type exif") | file.contains(b"XML:com.adobe.xmp\0\1")
+    hidden = (b"Raw profile type exif", b"XML:com.adobe.xmp\0\1", b"zTXtXML:com.adobe.xmp")
+    is_hidden = tf.reduce_any([file.contains(text) for text in hidden])
     return tf.reduce_any((digits >= 2) & (digits <= 8)) | is_hidden

@@ -116,7 +116,8 @@ def policy_for(recipe: Recipe, devices: int = 1, sharers: int = 1) -> Policy:
         return policy
     if devices > hardware.count:
         raise FitgapError(
-            f"--devices {devices} is too many: there is only {hardware.count} x {policy.device}."
+            f"--devices {devices} is too many: there is only {hardware.count} x {policy.device}. "
+            f"{hardware.unused}".strip()
         )
     if hardware.backend == "tensorflow":  # neither XLA nor Keras's loop of steps can span devices
         policy = replace(policy, xla=False, fuses_parts=False, pixels_per_call=0, resident_bytes=0)

@@ -1,0 +1,34 @@
+"""seen.npz: lets a run know its train and dev images by their pixels, however they are saved."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fitgap.data.collection import Collection
+from fitgap.data.splits import Splits
+from fitgap.files import replacing
+
+FILE = "seen.npz"
+
+
+def pixel_digest(pixels: np.ndarray) -> str:
+    return hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()[:16]
+
+
+def save_seen(folder: Path, collection: Collection, splits: Splits) -> None:
+    digests: dict[str, Any] = {
+        role: np.array([pixel_digest(collection.images[at]) for at in positions.tolist()], "S")
+        for role, positions in (("dev", splits.dev), ("train", splits.train))
+    }
+    with replacing(folder / FILE) as scratch:
+        np.savez(scratch, **digests)
+
+
+def load_seen(folder: Path) -> dict[str, str]:
+    """Return "train" or "dev" by `pixel_digest`. A run from before 0.3.0 has none."""
+    if not (folder / FILE).exists():
+        return {}
+    with np.load(folder / FILE) as saved:
+        return {digest.decode(): role for role, digests in saved.items() for digest in digests}
