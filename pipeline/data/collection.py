@@ -115,10 +115,10 @@ class Collection:
                 "Is it spelt the same in every split?"
             )
         sample = self.images[:: max(1, len(self.paths) // 100)]
-        if np.median(sample.max(axis=(1, 2, 3))) <= _NEARLY_BLACK and sample.any():
+        if 0 < sample.max() <= _NEARLY_BLACK:
             raise FitgapError(
-                f"The images in {self.name} are nearly black. If they use only part of their "
-                "range, give black and white: for 12 bits, --pixel-range 0,4095."
+                f"The images in {self.name} are nearly black. Leave out --no-stretch, or for "
+                "deep images give black and white: for 12 bits, --pixel-range 0,4095."
             )
 
 

@@ -6,12 +6,13 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from fitgap.data import deep
 from fitgap.data.source import Raw
 
 pillow_heif.register_heif_opener()
@@ -116,8 +117,8 @@ def stored_shape(raw: Raw) -> Shape | None:
     """Height and width from the header alone, or None if it cannot be read."""
     try:
         with Image.open(raw, formats=FORMATS) if isinstance(raw, Path) else _open(raw) as image:
-            is_jpeg_on_its_side = image.format in ("JPEG", "MPO") and _orientation(image) > 4
-            return image.size if is_jpeg_on_its_side else image.size[::-1]
+            is_on_its_side = "exif" in image.info and _orientation(image) > 4
+            return image.size if is_on_its_side else image.size[::-1]
     except Exception:  # `decode` reports it
         return None
 
@@ -126,10 +127,10 @@ def deep_values(raw: Raw) -> tuple[np.ndarray, float] | None:
     """Return an image's values and the usual one for white, if it has more than 8 bits."""
     try:
         image = _open(content := _content(raw))
-        if _is_deep_colour(image):
-            return _deep_colour(content)[..., :3], 65535
-        if image.mode.startswith(("I", "F")):
-            return (values := np.asarray(image, np.float32)), _usual_white(image, values)
+        if deep.is_deep_colour(image):
+            return deep.colour_values(content)[..., :3], 65535
+        if deep.is_deep_grey(image):
+            return (values := np.asarray(image, np.float32)), deep.usual_white(image, values)
     except Exception:  # `decode` reports it
         pass
     return None
@@ -152,8 +153,8 @@ def _upright(
 ) -> tuple[Image.Image, Shape]:
     """The RGB image, large enough to be cut to `shape`, and its full height and width."""
     image = _open(content)
-    if deep_range and _is_deep_colour(image):
-        image = _scale_deep_colour(image, _deep_colour(content), deep_range)
+    if deep.is_deep_colour(image) and (deep_range or deep.pillow_misreads(image)):
+        image = deep.scale_colour(image, content, deep_range)
     full_width, full_height = image.size
     # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
     image.draft(None, (least_decoded_side(shape),) * 2)
@@ -180,53 +181,9 @@ def _orientation(image: Image.Image) -> int:
     return image.getexif().get(ExifTags.Base.Orientation, 1)
 
 
-def _is_deep_colour(image: Image.Image) -> bool:
-    is_16_bit = any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
-    return image.format in ("PNG", "TIFF") and image.mode in ("RGB", "RGBA") and is_16_bit
-
-
-def _deep_colour(content: Any) -> np.ndarray:
-    """uint16 RGB or RGBA. Pillow would drop the lower 8 bits."""
-    import imagecodecs  # slow to import, and seldom needed
-
-    values = np.asarray(imagecodecs.imread(content, codec=["png", "tiff"]))
-    if values.shape[2] > 4:  # a TIFF of one plane for each colour
-        values = np.moveaxis(values, 0, 2)
-    return values[..., [0, 0, 0, 1]] if values.shape[2] == 2 else values
-
-
-def _scale_deep_colour(
-    opened: Image.Image, values: np.ndarray, ends: Sequence[float]
-) -> Image.Image:
-    colour, alpha = _to_bytes(values[..., :3], ends), (values[..., 3:] >> 8).astype(np.uint8)
-    image = Image.fromarray(np.dstack([colour, alpha]) if opened.has_transparency_data else colour)
-    image.getexif()[ExifTags.Base.Orientation] = _orientation(opened)
-    return image
-
-
-def _scale_deep_grey(image: Image.Image, ends: Sequence[float] | None) -> Image.Image:
-    """Pillow would clip it at 255."""
-    deep = np.asarray(image, np.float32)
-    black, white = ends or (0, _usual_white(image, deep))
-    if not ends and not -0.01 * white <= deep.min() <= deep.max() <= 1.01 * white:
-        raise ValueError(f"it runs from {deep.min():g} to {deep.max():g}: give --pixel-range")
-    opaque = np.where(deep == image.info.get("transparency", np.nan), white, deep)
-    return Image.fromarray(_to_bytes(opaque, (black, white)))
-
-
-def _usual_white(image: Image.Image, values: np.ndarray) -> float:
-    return 65535 if image.mode != "F" else 1 if np.nanmax(values) <= 1.01 else 255
-
-
-def _to_bytes(values: np.ndarray, ends: Sequence[float]) -> np.ndarray:
-    black, white = ends
-    scaled = (values.astype(np.float32) - black) * (255 / (white - black))
-    return np.nan_to_num(scaled).round().clip(0, 255).astype(np.uint8)
-
-
 def _to_rgb(image: Image.Image, deep_range: Sequence[float] | None) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        image = _scale_deep_grey(image, deep_range)
+    if deep.is_deep_grey(image):
+        image = deep.scale_grey(image, deep_range)
     if image.mode == "CMYK":  # rounded down, as the export's decoder does
         light = 255 - np.asarray(image, np.uint16)
         image = Image.fromarray((light[..., :3] * light[..., 3:] // 255).astype(np.uint8))

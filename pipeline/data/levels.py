@@ -7,14 +7,14 @@ import numpy as np
 
 from fitgap.data.cache import cache_folder
 from fitgap.data.decoding import decode_pixels, deep_values
+from fitgap.data.ranges import sample_of, thinned, used_range
 from fitgap.data.source import PixelRange, Source, split_role
 from fitgap.files import read_json, write_json
 from fitgap.settings import DataSettings
 
-_SAMPLE = 64
+_VERSION = 1  # raise it whenever the same images would give other levels
 _DARK = 64  # no ordinary photo is dimmer than this at its brightest
 _MOST_BRIGHT = 0.05  # the share of a dark set that may be brighter
-_STRAY_PIXELS = 0.05  # percent of an image at each end, which may be dead or hot
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,10 @@ def find_levels(source: Source, settings: DataSettings) -> Levels:
         for position, entry in enumerate(source.entries)
         if not entry.split or split_role(entry.split) == "train"
     ]
-    sample = training[:: 1 + len(training) // _SAMPLE]
-    described = ascii((source.identity, [source.entries[position][:3] for position in sample]))
+    sample = [training[at] for at in sample_of(len(training))]
+    described = ascii(
+        (_VERSION, source.identity, [source.entries[position][:3] for position in sample])
+    )
     saved = cache_folder() / f"levels-{hashlib.sha256(described.encode()).hexdigest()[:24]}.json"
     if not saved.exists():
         deep_range = _deep_range(source, sample)
@@ -58,17 +60,16 @@ def find_levels(source: Source, settings: DataSettings) -> Levels:
 
 
 def _deep_range(source: Source, sample: list[int]) -> PixelRange | None:
-    ends, whites = [], []
+    images, white = [], 0.0
     for position in sample:
         if (found := deep_values(source.read([position])[0])) is not None:
-            values, white = found
-            ends.append(np.nanpercentile(values, (_STRAY_PIXELS, 100 - _STRAY_PIXELS)))
-            whites.append(white)
-    if not ends:
+            images.append(thinned(found[0]))
+            white = max(white, found[1])
+    if not images or (ends := used_range(images)) is None:
         return None
-    low, high, white = np.nanmin(ends), np.nanmax(ends), max(whites)
-    fills_its_range = -0.01 * white <= low and low + white / 2 <= high <= 1.01 * white
-    return None if fills_its_range or not low < high else (float(low), float(high))
+    low, high = ends
+    is_inside = all(-0.01 * white <= np.nanmin(x) and np.nanmax(x) <= 1.01 * white for x in images)
+    return None if is_inside and high - low >= white / 2 else ends
 
 
 def _gain(source: Source, sample: list[int]) -> int:

@@ -5,6 +5,7 @@ mirror images of held-out ones than on those themselves, the classes are not sym
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from scipy.linalg import solve
 from scipy.special import bdtr
@@ -14,6 +15,8 @@ from fitgap.data.stratify import spread_sample
 
 _IMAGES, _FOLDS = 1500, 4
 _SIDE, _CELLS, _DIRECTIONS = 32, 4, 8
+_PATCH_SIDE, _PATCHES, _SHAPES = 5, 5000, 256
+_NOISE_VARIANCE = 1000  # whitening does not raise what is fainter than this
 _RIDGE = 0.1
 _FALSE_ALARMS = 0.001  # of each of the two tests
 # The least loss of accuracy that matters: over all the images, and within one class.
@@ -66,7 +69,7 @@ def _held_out_answers(images: np.ndarray, labels: np.ndarray, folds: np.ndarray)
 
 
 def _describe(images: np.ndarray) -> np.ndarray:
-    """Unit vectors of coarse colour, and of the edges' directions: in each cell, and in all."""
+    """Unit vectors of coarse colour, edge directions (by cell and in all) and small shapes."""
     count, cell = len(images), _SIDE // _CELLS
 
     def by_cell(planes: np.ndarray) -> np.ndarray:
@@ -81,9 +84,25 @@ def _describe(images: np.ndarray) -> np.ndarray:
         ],
         axis=3,
     )
-    parts = (edges**0.25, edges.mean(axis=(1, 2)) ** 0.25, by_cell(images.astype(np.float32)))
+    colours = by_cell(images.astype(np.float32))
+    parts = (edges**0.25, edges.mean(axis=(1, 2)) ** 0.25, colours, _shape_matches(images))
     flat = (part.reshape(count, -1) for part in parts)
     return _unit(np.hstack([_unit(_unit(part) - _unit(part).mean(axis=0)) for part in flat]))
+
+
+def _shape_matches(images: np.ndarray) -> np.ndarray:
+    """How well some striking patches match each image anywhere, as a sign in a busy photo does."""
+    random = np.random.default_rng(0)
+    windows = sliding_window_view(images, (_PATCH_SIDE, _PATCH_SIDE), axis=(1, 2))[:, ::2, ::2]
+    places = tuple(random.integers(size, size=_PATCHES) for size in windows.shape[:3])
+    patches = windows[places].reshape(_PATCHES, -1).astype(np.float32)
+    variances, axes = np.linalg.eigh(np.cov(patches.T))
+    whiten = (axes / np.sqrt(variances + _NOISE_VARIANCE) @ axes.T).astype(np.float32)
+    white = (patches - patches.mean(axis=0)) @ whiten
+    striking = white[np.argsort(-np.linalg.norm(white, axis=1))[: _PATCHES // 3]]
+    shapes = whiten @ _unit(random.permutation(striking)[:_SHAPES]).T
+    best = np.stack([(image.reshape(-1, len(shapes)) @ shapes).max(axis=0) for image in windows])
+    return (best - best.mean(axis=0)) / (best.std(axis=0) + 1e-3)
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def predict(settings: PredictSettings) -> Answers:
     entries: list[Entry] = []
     seen_in: list[str] = []
     with ExitStack() as resources, ignoring_warnings():
-        sources = open_loose(settings.images, reading, run.result.pixel_range, resources)
+        sources = open_loose(settings.images, reading, run.array_range, resources)
         skipped = [file for source in sources for file in source.skipped]
         total = sum(len(source.entries) for source in sources)
 

@@ -61,6 +61,11 @@ def prepare_data(
 
     if AUTO_FLIP in settings.augment:
         flips, collection = _judge_flips(collection, splits)
+        if settings.test_flips and not flips:
+            raise FitgapError(
+                "A mirror seems to change these images' class, so leave out --test-flips. To keep "
+                "it, name flip in --augment."
+            )
         settings = replace(settings, augment=with_flip(settings.augment, flips))
         save_settings(folder, settings)
     audit = take_audit(collection, splits)

@@ -13,7 +13,9 @@ from fitgap.data.decoding import Framing
 from fitgap.data.provenance import Provenance
 from fitgap.data.saved_splits import read_splits
 from fitgap.data.seen import load_seen
+from fitgap.data.source import PixelRange
 from fitgap.data.sources import is_tree
+from fitgap.data.sources.array_values import is_usual
 from fitgap.data.splits import Splits
 from fitgap.errors import FitgapError, reported
 from fitgap.files import read_json
@@ -47,7 +49,17 @@ class SavedRun:
         """How an image becomes the input of its model."""
         settings, result = self.settings, self.result
         deep_range = result.levels.deep_range or settings.pixel_range
+        if result.pixel_range and not is_usual(result.pixel_range):  # files are read as arrays were
+            deep_range = result.pixel_range
         return Framing(result.architecture.image_shape, deep_range, settings.max_crop)
+
+    @property
+    def array_range(self) -> PixelRange | None:
+        """Black and white for arrays that are not uint8, as far as its training shows them."""
+        levels = self.result.levels
+        return (
+            self.result.pixel_range or levels.deep_range or ((0, 255) if levels.gain > 1 else None)
+        )
 
     @property
     def seen_images(self) -> dict[str, str]:

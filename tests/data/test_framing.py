@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from fitgap.data.decoding import decode_pixels
 from fitgap.data.framing import cut_shares
@@ -59,3 +60,14 @@ def test_size_takes_a_side_or_a_shape_in_any_spelling():
     for size in ("0x4", "32x", "2000", 3.5, "a"):
         with pytest.raises(FitgapError, match="--size must be"):
             DataSettings(size=size)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])
+def test_the_shape_is_that_of_the_upright_images(tmp_path, suffix):
+    (exif := Image.Exif())[0x0112] = 6
+    for number in range(4):
+        (tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
+        picture(number, (40, 400)).save(
+            tmp_path / "ab"[number % 2] / f"{number}{suffix}", exif=exif
+        )
+    assert load(tmp_path).images.shape[1:3] == (20, 200)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fitgap.data.decoding import decode_pixels
 from fitgap.data.levels import Levels
 from support import load, picture
 
@@ -48,6 +49,41 @@ def test_deep_arrays_do_too_from_their_training_images(tmp_path, dtype):
     deep, labels = (29_000 + PICTURES.astype(int)).astype(dtype), np.arange(12) % 2
     np.savez(tmp_path / "x.npz", x_train=deep, y_train=labels, x_test=deep + 900, y_test=labels)
     assert load(tmp_path / "x.npz").pixel_range == (29_000, 29_255)
+
+
+def spoilt(where, value):
+    images = 29_000 + 2 * GREYS[..., 0].astype(np.uint16)
+    images[where] = value
+    return images
+
+
+@pytest.mark.parametrize(
+    "images",
+    [
+        spoilt(np.s_[3], 0),
+        spoilt(np.s_[:, :2], 0),
+        spoilt(np.s_[:, 4, 4:6], (0, 65535)),
+        spoilt(np.s_[:, 5, 5], 40_000 + 997 * np.arange(12)),
+    ],
+    ids=["a blank frame", "padding", "dead and hot pixels", "hot pixels of any value"],
+)
+def test_what_measures_nothing_does_not_set_the_range(tmp_path, images):
+    np.savez(tmp_path / "x.npz", x=images, y=np.arange(12) % 2)
+    of_files = load(write(tmp_path / "files", images)).levels.deep_range
+    assert load(tmp_path / "x.npz").pixel_range == of_files
+    assert of_files == pytest.approx((29_000, 29_510), abs=30)
+
+
+def test_small_bright_spots_do_set_it(tmp_path):
+    sky = np.random.default_rng(0).integers(990, 1010, (12, 200, 200), np.uint16)
+    sky[:, 50:52, 50:52] = 5000 + 1000 * np.arange(12)[:, None, None]
+    assert load(write(tmp_path, sky)).levels.deep_range[1] > 12_000
+
+
+def test_a_tiff_of_separate_planes_is_read():
+    planes = np.moveaxis(PICTURES[0], 2, 0) * np.uint16(257)
+    file = imagecodecs.tiff_encode(planes.copy(), photometric="rgb", planarconfig="separate")
+    assert np.array_equal(decode_pixels(file, (16, 16)), PICTURES[0])
 
 
 def test_held_out_files_have_no_say(tmp_path):

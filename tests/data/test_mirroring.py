@@ -28,6 +28,19 @@ def test_one_pair_of_arrows_among_many_symmetric_signs_is_enough(tmp_path):
     assert verdict(tmp_path, images, labels) == ("class 0", 1, 0)
 
 
+def test_a_small_arrow_is_noticed_anywhere_on_a_busy_background(tmp_path):
+    random, labels = np.random.default_rng(0), np.arange(400) % 2
+    down, across = np.mgrid[-5:6, :12]
+    arrow = (abs(down) <= across) & (across < 6) | (abs(down) <= 1) & (across >= 6)
+    images = np.stack([picture(seed, (32, 32)) for seed in range(400)])
+    for image, label, (top, left) in zip(
+        images, labels, random.integers(20, size=(400, 2)), strict=True
+    ):
+        image[top : top + 11, left : left + 12][arrow[:, ::-1] if label else arrow] = 255
+    _, plain, mirrored = verdict(tmp_path, images, labels)
+    assert plain > 0.75 > 0.25 > mirrored
+
+
 @needs_real_data
 @pytest.mark.parametrize("name", ["catvnoncat", "pets.zip"])
 def test_photos_keep_their_flips(name):

@@ -45,9 +45,25 @@ def test_training_prediction_and_the_export_see_the_same(tmp_path, draw):
     answers = fitgap.predict(run, tmp_path / "set")
     assert run.result.dev.accuracy == 1
     assert answers.scores["seen in dev"].loss == pytest.approx(run.result.dev.loss, abs=1e-5)
+    if draw is not marked_near_one_end:
+        as_arrays = fitgap.predict(run, np.stack([draw(0), draw(1)]).astype(int)).probabilities
+        as_files = fitgap.predict(run, [tmp_path / "set/a/0.png", tmp_path / "set/b/1.png"])
+        assert np.array_equal(as_arrays, as_files.probabilities)
     serve = tf.saved_model.load(run.folder / "saved_model").signatures["encoded"]
     served = serve(files=tf.stack([tf.io.read_file(path) for path in answers.paths]))
     np.testing.assert_allclose(served["probabilities"], answers.probabilities, atol=1e-5)
+
+
+def test_files_are_read_on_the_scale_of_the_arrays_that_were_trained_on(tmp_path):
+    images = np.stack([warm_spot(number) for number in range(20)])
+    run = fitgap.train(
+        (images, np.arange(20) % 2), model="logistic", epochs=1, out=tmp_path / "run"
+    )
+    imagecodecs.imwrite(tmp_path / "one.png", images[0])
+    answers = (
+        fitgap.predict(run, each).probabilities for each in (images[0], tmp_path / "one.png")
+    )
+    assert np.array_equal(*answers)
 
 
 def test_the_default_flip_is_left_out_for_arrows_and_the_choice_is_kept(tmp_path, capsys):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fitgap.data.ranges import sample_of, thinned, used_range
 from fitgap.data.source import PixelRange
 from fitgap.errors import FitgapError
 
@@ -57,11 +58,15 @@ def stretched_range(training: Sequence[Any]) -> PixelRange | None:
     ends = np.array([_ends(array) for array in deep]).reshape(-1, 2)
     if not deep or not np.isfinite(ends).all() or not ends.min() < ends.max():
         return None
-    low, high = float(ends.min()), float(ends.max())
-    if usual := _usual_range(low, high, deep[0].dtype, None):
-        is_narrow = high - low < _LEAST_USED * (usual[1] - usual[0])
-        return (low, high) if is_narrow else None
-    return (low, high) if deep[0].dtype.kind in "iu" else None
+    used = used_range([thinned(array[row]) for array in deep for row in sample_of(len(array))])
+    if used and (usual := _usual_range(ends.min(), ends.max(), deep[0].dtype, None)):
+        is_narrow = used[1] - used[0] < _LEAST_USED * (usual[1] - usual[0])
+        return used if is_narrow else None
+    return used if deep[0].dtype.kind in "iu" else None
+
+
+def is_usual(ends: PixelRange) -> bool:
+    return tuple(ends) in [(black, white) for black, white, _ in _USUAL_RANGES]
 
 
 def _own_range(name: str, array: Any, known: PixelRange | None) -> PixelRange:
@@ -70,7 +75,7 @@ def _own_range(name: str, array: Any, known: PixelRange | None) -> PixelRange:
     low, high = _ends(array)
     if not np.isfinite([low, high]).all():
         raise FitgapError(f"{name} holds NaN or infinite pixels.")
-    if known and known not in [(black, white) for black, white, _ in _USUAL_RANGES]:
+    if known and not is_usual(known):
         return known  # it came from the training images, which these may well pass
     if usual := _usual_range(low, high, array.dtype, known):
         return usual
