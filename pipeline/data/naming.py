@@ -66,6 +66,7 @@ _STRAY = re.compile(
     r"|screenshots|outputs?|results|logs|notebooks|readme|tmp|temp|backup|meta|thumb(nail)?s)"
     r"([ _-](images?|imgs|data))?"
 )
+_ALSO_A_THING = re.compile(r"screenshots|logs|notebooks|figures|plots|.+[^a-z]samples?")
 _UNLABELLED = re.compile(
     r"unlabell?ed.*|unsorted|(seg_|to_|single_)?pred(ict|ictions?)?|inference|to[ _-]?(sort|label)"
 )
@@ -114,6 +115,11 @@ def is_subset(name: str) -> bool:
 def is_stray(name: str) -> bool:
     """Say whether a folder's name is one that often stands beside a set, such as `docs`."""
     return bool(_STRAY.fullmatch(name.lower())) or is_unlabelled(name)
+
+
+def is_also_a_thing(name: str) -> bool:
+    """Say whether a stray's name may as well be that of a rare class, as `screenshots` is."""
+    return bool(_ALSO_A_THING.fullmatch(name.lower()))
 
 
 def is_unlabelled(name: str) -> bool:

@@ -66,6 +66,7 @@ def read(layout, **options):
         ("{raw,ripe,rotten}/", ":raw :ripe :rotten", 15),
         ("{color,grayscale}/", ":color :grayscale", 10),
         ("{photos,screenshots,labels}/", ":photos :screenshots :labels", 15),
+        ("{a,b,c,d}/*30 {screenshots,logs,tmp}/", ":a :b :c :d :screenshots :logs", 130),
         ("{with_mask,without_mask}/", ":with_mask :without_mask", 10),
         ("{train,test}_imgs/{a,b}/", "train:a train:b test:a test:b", 20),
         ("{Train,Val}Signs/{a,b}/", "train:a train:b dev:a dev:b", 20),

@@ -10,6 +10,7 @@ from fitgap.data.naming import (
     Kind,
     are_circumstances,
     are_usual_classes,
+    is_also_a_thing,
     is_holder,
     is_stray,
     is_subset,
@@ -21,6 +22,7 @@ Chain = tuple[str, ...]
 
 # A reading is taken if it weighs at least LEAST_WEIGHT, and CLEAR_LEAD more than any other.
 LEAST_WEIGHT, CLEAR_LEAD = -2, 2
+_FEWEST_OF_A_RARE_CLASS = 5  # images
 _WEIGHT_OF_NAMES = {
     Kind.PARTS: -6,  # never taken unasked
     Kind.VERSIONS: -4,  # this and the next are taken only if there is nothing else
@@ -126,7 +128,8 @@ def _possible_classes(
 
     def is_class(name: str) -> bool:
         is_slight = sizes[name] < usual / 3 and name not in held_out
-        if is_unlabelled(name) or (is_stray(name) and is_slight):
+        is_rare_class = is_also_a_thing(name) and sizes[name] >= _FEWEST_OF_A_RARE_CLASS
+        if is_unlabelled(name) or (is_stray(name) and is_slight and not is_rare_class):
             return False
         return name.isdecimal() or len((below[name] - {name}) & sizes.keys()) < 2
 
