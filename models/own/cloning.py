@@ -61,7 +61,8 @@ def _copy_what_is_frozen(layer: layers.Layer, copy: layers.Layer) -> None:
     }
     for variable, twin_variable in zip(layer.weights, copy.weights, strict=True):
         if not variable.trainable and id(twin_variable) not in statistics:
-            twin_variable.assign(variable)
+            # As a copy, since JAX would share the buffer, and training deletes it.
+            twin_variable.assign(variable.numpy())
             twin_variable.trainable = False
     for twin in parts(copy):
         if hasattr(twin, "finalize_state"):  # Normalization computes from a copy of its weights
