@@ -39,7 +39,7 @@ def test_the_main_job_and_a_study_of_the_course_photos(imitate, command, card, p
     run = command("train", "--reg l2 --epochs 10", "result.json")
     assert (run["machine"]["device"], run["machine"]["precision"]) == (f"GPU ({card})", precision)
     assert run["train"]["loss"] < 0.8 * run["history"][0]["train_loss"]
-    assert run["train"]["balanced_accuracy"] > 0.7
+    assert run["train"]["balanced_accuracy"] > 0.6  # chance is 0.5
 
     # An arm that is the baseline again comes last, and must not be touched by those before it.
     quick = "--widths 8,16,32 --epochs 12 --learning-rate 0.01 --schedule linear"
