@@ -15,14 +15,14 @@ def page(folder):
 
 def test_a_runs_score_names_parted_relatives_and_its_images_are_found_again(tmp_path, capsys):
     names = [f"{n}_jpg.rf.{n:08x}.png" for n in range(3)]
-    paths = [f"{s}/{c}/indoor/{name}" for s in ("train", "val") for c in "ab" for name in names]
+    paths = [f"{s}/{c}/happy/{name}" for s in ("train", "val") for c in "ab" for name in names]
     data = write_pictures(tmp_path / "set", paths)
     run = fitgap.train(data, out=tmp_path / "run", **QUICK)
     warning = "6 of the 6 dev images have a relative in training: they are Roboflow's"
     assert warning in capsys.readouterr().out.partition("Kept epoch")[2]
     assert warning in page(run.folder)
 
-    write_pictures(data, ["train/a/outdoor/0.png", "train/b/outdoor/0.png"], first_seed=50)
+    write_pictures(data, ["train/a/sad/0.png", "train/b/sad/0.png"], first_seed=50)
     with pytest.raises(fitgap.FitgapError, match="not clear what the classes"):
         fitgap.audit(data, out=tmp_path / "audit")
     collection, splits = run.load_data()
