@@ -18,6 +18,7 @@ from support import ROOT, script, tinted
 
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # which makes Ray bind to loopback
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ.update(RAY_worker_niceness="0")  # or the tests that run beside these starve them
 cluster_utils = pytest.importorskip("ray.cluster_utils")
 
 STUDY = "--model mlp --widths 32 --epochs 20 --folds 3 --arms l2,dropout,augment"
