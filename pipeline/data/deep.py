@@ -52,8 +52,8 @@ def scale_grey(image: Image.Image, ends: Sequence[float] | None) -> Image.Image:
     """Pillow would clip it at 255."""
     values = np.asarray(image, np.float32)
     black, white = ends or (0, usual_white(image, values))
-    low, high = np.nanmin(values), np.nanmax(values)
-    if not ends and not -0.01 * white <= low <= high <= 1.01 * white:
+    if not ends and not is_within(values, white):
+        low, high = np.nanmin(values), np.nanmax(values)
         raise ValueError(f"it runs from {low:g} to {high:g}: give --pixel-range")
     opaque = np.where(values == image.info.get("transparency", np.nan), white, values)
     return Image.fromarray(_to_bytes(opaque, (black, white)))
@@ -61,6 +61,11 @@ def scale_grey(image: Image.Image, ends: Sequence[float] | None) -> Image.Image:
 
 def usual_white(image: Image.Image, values: np.ndarray) -> float:
     return 65535 if image.mode != "F" else 1 if np.nanmax(values) <= 1.01 else 255
+
+
+def is_within(values: np.ndarray, white: float) -> bool:
+    """Whether they lie between 0 and `white`, give or take a hundredth."""
+    return bool(-0.01 * white <= np.nanmin(values) and np.nanmax(values) <= 1.01 * white)
 
 
 def _has_alpha(image: Image.Image) -> bool:

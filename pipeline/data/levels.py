@@ -3,10 +3,9 @@
 import hashlib
 from dataclasses import dataclass
 
-import numpy as np
-
 from fitgap.data.cache import cache_folder
 from fitgap.data.decoding import decode_pixels, deep_values
+from fitgap.data.deep import is_within
 from fitgap.data.ranges import sample_of, thinned, used_range
 from fitgap.data.source import PixelRange, Source, split_role
 from fitgap.files import read_json, write_json
@@ -68,7 +67,7 @@ def _deep_range(source: Source, sample: list[int]) -> PixelRange | None:
     if not images or (ends := used_range(images)) is None:
         return None
     low, high = ends
-    is_inside = all(-0.01 * white <= np.nanmin(x) and np.nanmax(x) <= 1.01 * white for x in images)
+    is_inside = all(is_within(image, white) for image in images)
     return None if is_inside and high - low >= white / 2 else ends
 
 
