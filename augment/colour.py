@@ -1,8 +1,10 @@
 """Brightness, contrast and saturation."""
 
+from typing import Any, ClassVar
+
 from keras import ops
 
-from fitgap.augment.warp import Tensor
+from fitgap.augment.random_layer import RandomLayer, Tensor, serializable
 
 _LUMA = (0.299, 0.587, 0.114)
 
@@ -21,3 +23,17 @@ def adjust_colour(images: Tensor, factors: Tensor) -> Tensor:
     gain = brightness * contrast
     rest = gain * (1 - saturation) * grey + brightness * (1 - contrast) * mean
     return ops.clip(gain * saturation * images + rest, 0, 255)
+
+
+@serializable
+class RandomJitter(RandomLayer):
+    """Scales brightness, contrast and saturation, each by `1 +- jitter`. Takes RGB in 0 to 255."""
+
+    limits: ClassVar = {"jitter": 1}
+    draw_count = 3
+
+    def __init__(self, jitter: float, seed: int | None = None, **kwargs: Any) -> None:
+        super().__init__({"jitter": jitter}, seed, **kwargs)
+
+    def transform(self, inputs: Tensor, draws: Tensor) -> Tensor:
+        return adjust_colour(inputs, 1 + self.amounts[0] * (2 * draws - 1))

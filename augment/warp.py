@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+import keras
 from keras import ops
 
-Tensor = Any
+from fitgap.augment.random_layer import RandomLayer, Tensor, serializable
 
 
 class Warp(NamedTuple):
-    """Each output pixel is read from `centre + turn(scale * (pixel - centre)) + offset * side`.
+    """Each output pixel is read from `centre + rotate(scale * (pixel - centre)) + offset * side`.
 
     Attributes:
         scale, offset: float32 `[n, 2]`, rows then columns. A negative scale mirrors that axis,
@@ -26,7 +27,7 @@ class Warp(NamedTuple):
 def choose_warp(
     draws: Tensor, flip: Tensor, zoom: Tensor, shift: Tensor, rotate: Tensor | None = None
 ) -> Warp:
-    """A warp for each row of `draws`, which is `[n, 6]` and uniform in [0, 1).
+    """Choose a warp for each row of `draws`, which is `[n, 6]` and uniform in [0, 1).
 
     Args:
         flip: `[2]`, the chance of mirroring rows (upside down) and columns (left to right).
@@ -106,3 +107,53 @@ def _interpolate(position: Tensor, size: Tensor, read: Callable[[Tensor], Tensor
     first, second = read(reflected(before)), read(reflected(before + 1))
     share = (position - before)[(..., *[None] * (len(first.shape) - len(position.shape)))]
     return first + (second - first) * share
+
+
+@serializable
+class RandomWarp(RandomLayer):
+    """Flips, zooms, shifts and rotates each image by its own amount, in any range of values.
+
+    Args:
+        flip: mirror half of the images left to right.
+        vertical_flip: turn half of the images upside down.
+        zoom: largest zoom in or out, as a share of the side.
+        shift: largest shift along each axis, as a share of the side.
+        rotate: largest rotation either way, in degrees. A layer made without any uses a quicker
+            resample, and cannot be configured to rotate later.
+        seed: makes the draws repeatable.
+    """
+
+    limits: ClassVar = {"vertical_flip": None, "flip": None, "zoom": 1, "shift": 1, "rotate": 360}
+    draw_count = 6
+
+    def __init__(
+        self,
+        flip: bool = True,
+        vertical_flip: bool = False,
+        zoom: float = 0.0,
+        shift: float = 0.0,
+        rotate: float = 0.0,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self._rotates = bool(rotate)
+        amounts = dict(zip(self.limits, (vertical_flip, flip, zoom, shift, rotate), strict=True))
+        super().__init__(amounts, seed, **kwargs)
+        self.input_spec = keras.layers.InputSpec(ndim=4)
+
+    def configure(self, **amounts: Any) -> None:
+        if amounts.get("rotate") and not self._rotates:
+            raise ValueError("`rotate` cannot be switched on: this layer was made without it.")
+        super().configure(**amounts)
+
+    def transform(self, inputs: Tensor, draws: Tensor, mirror: Tensor | None = None) -> Tensor:
+        """`mirror` is 1 for each image to be mirrored on top of what is drawn, else 0."""
+        amounts = self.amounts
+        rotate = amounts[4] if self._rotates else None
+        warp = choose_warp(draws, amounts[:2] / 2, amounts[2], amounts[3], rotate)
+        if mirror is not None:
+            warp = warp._replace(scale=warp.scale * (1 - mirror[:, None] * ops.array([0.0, 2.0])))
+        return apply_warp(inputs, warp)
+
+    def in_step(self, images: Tensor, targets: Tensor, draws: Tensor, mirror: Tensor) -> Any:
+        return self.transform(images, draws, mirror), targets

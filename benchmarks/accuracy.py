@@ -13,7 +13,9 @@ from fitgap.data.collection import Collection, load_collection
 from fitgap.data.source import split_role
 from fitgap.data.splits import make_splits
 from fitgap.data.stratify import carve, deal_folds, joined, shuffled_groups
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
+from fitgap.jobs.networks import prepare_workload
+from fitgap.scoring import metrics
 from fitgap.settings import DataSettings, Recipe
 
 Case = tuple[np.ndarray, np.ndarray, np.ndarray]  # train, dev, scored
@@ -42,13 +44,14 @@ def main() -> None:
     options = parser.parse_args()
     data, recipe = load_collection(DataSettings(data=options.data)), Recipe(reg=("l2",))
     cases = list({"folds": folds, "seeds": seeds}[options.method](data))
-    trainer = quiet_import("fitgap.training.trainer").Trainer(
-        data.images, data.labels, len(data.classes), [recipe], max(len(case[0]) for case in cases)
-    )
+    with quiet_imports():
+        from fitgap.training.trainer import Trainer
+    everything, most = np.arange(len(data.labels)), max(len(train) for train, *_ in cases)
+    trainer = Trainer(prepare_workload(data, [recipe], everything, most))
     scores = []
     for seed, (train, dev, scored) in enumerate(cases):
-        run = trainer.run(recipe, train, dev, seed)
-        score = trainer.evaluator.score(scored)
+        run = trainer.fit(recipe, train, dev, seed)
+        score = metrics.score(run.logits(scored), data.labels[scored])
         scores.append((score.accuracy, score.balanced_accuracy))
         predicted = np.count_nonzero(np.sum(score.confusion, axis=0))
         print(f"{score.accuracy:.1%}, epoch {run.best_epoch}, {predicted} classes predicted")

@@ -19,7 +19,7 @@ from planted import read_photos
 
 from fitgap.data.sources import open_source
 from fitgap.data.store import prepare
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 from fitgap.settings import DataSettings
 
 # Photo size, number of photos, size trained on.
@@ -38,7 +38,9 @@ def write_set(folder: Path, photos: list[Image.Image], size: tuple[int, int], co
 
 
 def stock(folder: str, side: int) -> float:
-    keras, started = quiet_import("keras"), time.perf_counter()
+    with quiet_imports():
+        import keras
+    started = time.perf_counter()
     for _ in keras.utils.image_dataset_from_directory(
         folder, image_size=(side, side), verbose=False
     ):

@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from sklearn.datasets import load_digits
 
 from fitgap.data.decoding import THUMBNAIL_SIDE, decode
-from fitgap.data.duplicates import connect, equal_pairs
-from fitgap.data.lookalikes import Thumbnails, altered_pairs, copy_pairs
+from fitgap.data.duplicates.search import Thumbnails, altered_pairs, copy_pairs
+from fitgap.data.groups import connect, equal_pairs
 
 Edit = Callable[[Image.Image, np.random.Generator], Image.Image]
 

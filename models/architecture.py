@@ -1,147 +1,272 @@
-"""What a network consists of, apart from any weights or framework."""
+"""What every model family provides."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
-Weights = dict[str, np.ndarray]  # by "layer/variable"
+if TYPE_CHECKING:
+    from fitgap.models.wiring import Wiring
 
-BYTE_RANGE = (0.0, 255.0)
-_BACKBONE_PIXELS = 224 * 224
-WHITENED_CHANNELS = 24  # each direction of a 2x2 RGB patch, and its negative
+Tensor = Any
+Shape = tuple[int, ...]
+Weights = dict[str, Any]  # arrays or variables, by "layer/variable"
+
+# By option name, and zero where off. `l2` and `l1` hold Keras's factor for each kernel, and
+# `dropout` the rate at each site. The others are one number.
+Strengths = dict[str, Any]
+
+FEW_UNITS = 16
+_SLIGHT = 0.05  # of the highest dropout rate
 
 
 class ModelError(Exception):
-    """A backbone or a user's network that cannot be used. The message says what to do."""
+    """Options, a backbone or a user's network that cannot be used. The message says what to do."""
+
+
+class Options(Protocol):
+    """The settings that a family reads."""
+
+    @property
+    def model(self) -> str: ...
+    @property
+    def network(self) -> str | None: ...
+    @property
+    def unfrozen(self) -> Literal["keep", "reset"] | None: ...
+    @property
+    def widths(self) -> Shape | None: ...
+    @property
+    def activation(self) -> str: ...
+    @property
+    def initializer(self) -> str | None: ...
+    @property
+    def backbone(self) -> str | None: ...
+    @property
+    def fine_tune(self) -> bool: ...
+    @property
+    def l2_towards(self) -> str | None: ...
+    @property
+    def dropout(self) -> tuple[float, ...] | None: ...
+    @property
+    def augment(self) -> tuple[str, ...]: ...
 
 
 @dataclass(frozen=True)
-class OwnNetwork:
-    """A user's Keras model.
+class Problem:
+    """What a network is planned for.
 
     Attributes:
-        path: of its .keras file.
-        kernels: the name and shape of each trainable kernel.
-        dropout_before: the Dense layers that may get dropout on their input.
-        incoming_axes: for each kernel, the axes that hold one unit's incoming weights.
-        pixel_range: the values that it is given for black and white.
-        unfrozen: whether trainable layers below its head start from the weights in its file.
-    """
-
-    path: str
-    kernels: tuple[tuple[str, tuple[int, ...]], ...] = ()
-    dropout_before: tuple[str, ...] = ()
-    incoming_axes: tuple[tuple[int, ...], ...] = ()
-    pixel_range: tuple[float, ...] = BYTE_RANGE
-    unfrozen: Literal["keep", "reset"] | None = None
-
-
-@dataclass(frozen=True)
-class Backbone:
-    """A pretrained network whose features feed a linear head.
-
-    Attributes:
-        name: a model on the Hugging Face hub, or a local folder.
-        revision: the hub's commit that its weights came from.
-    """
-
-    name: str
-    feature_count: int
-    fine_tuned: bool = False
-    revision: str | None = None
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """Some convolution blocks or a backbone, then dense layers, then the output. Or a user's own.
-
-    Attributes:
-        image_shape: height and width of the RGB input.
-        filters: width of each convolution block.
-        units: width of each hidden dense layer.
-        blocks: a plain block is a 3x3 convolution, the activation and 2x2 max pooling. For fast
-            ones, see `fastnet`.
+        array_range: black and white in the user's arrays, unless they are uint8.
     """
 
     image_shape: tuple[int, int]
     class_count: int
-    filters: tuple[int, ...] = ()
-    units: tuple[int, ...] = ()
-    activation: str = "relu"
-    blocks: Literal["plain", "fast"] = "plain"
-    backbone: Backbone | None = None
-    own: OwnNetwork | None = None
+    array_range: tuple[float, ...] | None = None
 
-    def __post_init__(self) -> None:
-        if min(self.image_shape) < (smallest := 2 ** len(self.filters) + self.is_fast):
-            height, width = self.image_shape
-            raise ValueError(
-                f"{len(self.filters)} convolution blocks need images of at least "
-                f"{smallest} pixels a side, and these are {height} x {width}"
+    def check_size(self, blocks: int, smallest: int) -> None:
+        """Refuse images that so many pooling blocks would leave nothing of."""
+        height, width = self.image_shape
+        if min(height, width) < smallest:
+            raise ModelError(
+                f"{blocks} convolution blocks need images of at least {smallest} pixels a side, "
+                f"and these are {height} x {width}. Give a larger --size, or fewer --widths."
             )
 
-    @property
-    def is_fast(self) -> bool:
-        return self.blocks == "fast"
+
+@dataclass(frozen=True)
+class Defaults:
+    """How a family is trained unless the user says otherwise.
+
+    Attributes:
+        epochs, steps: a run lasts for whichever is more.
+        side: what large or mixed images are cut to.
+        l2_lambda, l1_lambda: the textbook lambda, so that a penalty weakens as the set grows.
+    """
+
+    learning_rate: float
+    widths: Shape = ()
+    optimizer: str = "adam"
+    schedule: str = "constant"
+    epochs: int = 30
+    steps: int = 600
+    side: int = 64
+    l2_lambda: float = 5.0
+    l1_lambda: float = 0.08
+
+
+@dataclass(frozen=True)
+class Architecture(ABC):
+    """A network apart from its weights. Equal values share one compiled step.
+
+    Each family is a subclass, whose fields are saved in result.json.
+
+    Attributes:
+        is_heavy: whether a step's time goes on large products, such as convolutions.
+        is_linear: whether it is linear in the pixels, so that its L1 path can be solved.
+        has_filters: whether it trains convolutions from scratch, which Muon is for.
+        has_foreign_layers: whether layers that fitgap did not choose set their own precision, and
+            may use operations that XLA lacks.
+        feature_layer: the layer whose output feeds a head, if only that head is explained.
+        larger: what to try if it cannot fit its training images.
+    """
+
+    name: ClassVar[str]
+    defaults: ClassVar[Defaults]
+    is_heavy: ClassVar[bool] = False
+    is_linear: ClassVar[bool] = False
+    has_filters: ClassVar[bool] = False
+    has_foreign_layers: ClassVar[bool] = False
+    feature_layer: ClassVar[str | None] = None
+    larger: ClassVar[tuple[str, ...]] = ("--model cnn", "--model pretrained")
+
+    image_shape: tuple[int, int]
+    class_count: int
+    activation: str = "relu"
+
+    @classmethod
+    def check(cls, options: Options) -> int | None:
+        """Refuse options that do not suit the family.
+
+        Returns the number of hidden layers, if each may be given a strength of its own.
+        """
+        return None
+
+    @classmethod
+    def count_widths(cls, options: Options, fewest: int) -> int:
+        """Return how many `--widths` are in force, or refuse hidden layers that cannot learn."""
+        if options.initializer == "zeros":
+            raise ModelError("--initializer zeros suits only logistic: hidden units never learn.")
+        if (
+            count := len(cls.defaults.widths if options.widths is None else options.widths)
+        ) < fewest:
+            raise ModelError(f"--widths needs at least {fewest} for {cls.name}.")
+        return count
+
+    @classmethod
+    def cached_backbone(cls, options: Options) -> str | None:
+        """Return the backbone, if any, whose cached features stand in for the images."""
+        return None
+
+    @classmethod
+    @abstractmethod
+    def plan(cls, options: Options, problem: Problem) -> Self:
+        """Return the network that the options call for, or refuse the problem."""
 
     @property
-    def frozen_backbone(self) -> Backbone | None:
-        return self.backbone if self.backbone and not self.backbone.fine_tuned else None
+    @abstractmethod
+    def kernel_shapes(self) -> dict[str, Shape]:
+        """The shape of each kernel that regularisers act on, by its layer's name."""
+
+    @abstractmethod
+    def connect(self, inputs: Tensor, wiring: "Wiring") -> Tensor:
+        """Lead pixels from 0 to 255 through new layers, to `[n, logit_count]` outputs."""
 
     @property
-    def working_pixels(self) -> int:
-        """About how large an image is inside the network, for sizing batches."""
-        return max(math.prod(self.image_shape), _BACKBONE_PIXELS if self.backbone else 0)
+    def dropout_sites(self) -> list[Shape]:
+        """For each place where dropout may act, the shape of the kernel that it feeds."""
+        return [*self.kernel_shapes.values()][-1:]
 
     @property
-    def logit_count(self) -> int:
-        """Two classes share one logit, as in textbook logistic regression."""
-        return 1 if self.class_count == 2 else self.class_count
-
-    @property
-    def convolutions(self) -> list[int]:
-        """The width of each."""
-        return [width for width in self.filters for _ in range(1 + self.is_fast)]
-
-    @property
-    def kernel_shapes(self) -> list[tuple[int, ...]]:
-        if self.own:
-            return [shape for _, shape in self.own.kernels]
-        channels = (WHITENED_CHANNELS if self.is_fast else 3, *self.convolutions)
-        if self.backbone:
-            inputs = self.backbone.feature_count
-        elif self.is_fast:
-            inputs = channels[-1]
-        else:
-            inputs = channels[-1] * math.prod(s >> len(self.filters) for s in self.image_shape)
-        widths = (inputs, *self.units, self.logit_count)
-        return [(3, 3, *pair) for pair in pairwise(channels)] + list(pairwise(widths))
-
-    @property
-    def incoming_axes(self) -> list[tuple[int, ...]]:
+    def incoming_axes(self) -> list[Shape]:
         """For each kernel, the axes that hold one unit's incoming weights."""
-        if self.own and self.own.incoming_axes:
-            return list(self.own.incoming_axes)
-        return [tuple(range(len(shape) - 1)) for shape in self.kernel_shapes]
+        return [tuple(range(len(shape) - 1)) for shape in self.kernel_shapes.values()]
 
     @property
     def layer_names(self) -> list[str]:
-        """Of the layers that start from scratch and have a kernel."""
-        if self.own:
-            return [name for name, _ in self.own.kernels]
-        return [
-            *(f"conv_{number + 1}" for number in range(len(self.convolutions))),
-            *(f"dense_{number + 1}" for number in range(len(self.units))),
-            "output",
-        ]
+        return [*self.kernel_shapes]
+
+    @property
+    def hidden_layers(self) -> list[str]:
+        """The layers whose pre-activations can be explained."""
+        return self.layer_names[:-1]
+
+    @property
+    def logit_count(self) -> int:
+        """The number of outputs. Two classes share one, as in textbook logistic regression."""
+        return 1 if self.class_count == 2 else self.class_count
 
     @property
     def parameter_count(self) -> int:
-        """Of those layers."""
-        return sum(math.prod(shape) + shape[-1] for shape in self.kernel_shapes)
+        return sum(math.prod(shape) + shape[-1] for shape in self.kernel_shapes.values())
 
-    def kernels(self, weights: Weights) -> dict[str, np.ndarray]:
+    @property
+    def working_pixels(self) -> int:
+        """About how large an image is inside the saved model, for sizing batches."""
+        return math.prod(self.image_shape)
+
+    @property
+    def is_anchored(self) -> bool:
+        """Whether L2 pulls the weights named `backbone/` to where they began, and not to zero."""
+        return False
+
+    def describe(self) -> str:
+        """Return a few words on the network, for a banner."""
+        return f"{self.name}, {self.parameter_count:,} parameters"
+
+    def dropout_rates(self, highest: float) -> tuple[float, ...]:
+        """Return a rate for each site, in proportion to the size of the kernel that it feeds.
+
+        A layer of only a few units gets none while a wider one can take it: it has too few to
+        spare. Nor does one whose rate would be too slight to repay the cost of its masks.
+        """
+        # Before a convolution a unit is one filter at one position, so there are always many.
+        is_wide = [len(shape) > 2 or shape[0] >= FEW_UNITS for shape in self.dropout_sites]
+        sizes = [
+            math.prod(shape) if wide or not any(is_wide) else 0
+            for shape, wide in zip(self.dropout_sites, is_wide, strict=True)
+        ]
+        shares = (size / max(sizes) for size in sizes)
+        return tuple(highest * share if share >= _SLIGHT else 0.0 for share in shares)
+
+    def starting_weights(self, initializer: str | None, seed: int, images: np.ndarray) -> Weights:
+        """Draw the weights that do not start at a constant. `images` is a training sample."""
+        from keras import initializers
+
+        kinds = {
+            "glorot": initializers.GlorotUniform,
+            "he": initializers.HeNormal,
+            "zeros": lambda seed: initializers.Zeros(),
+        }
+        # From Glorot's smaller start, L2 can empty a ReLU network before it has learnt anything.
+        hidden = "he" if self.activation == "relu" else "glorot"
+        seeds = np.random.default_rng(seed).integers(2**30, size=len(self.kernel_shapes)).tolist()
+        weights = {}
+        for (name, shape), own_seed in zip(self.kernel_shapes.items(), seeds, strict=True):
+            kind = kinds[initializer or ("glorot" if name == "output" else hidden)]
+            weights[f"{name}/kernel"] = np.array(kind(own_seed)(shape))
+        return weights
+
+    def variables(self, model: Any) -> Weights:
+        """Return all that a connected model learns, under the same names in every copy of it."""
+        return {
+            f"{layer.name}/{variable.name}": variable
+            for layer in model.layers
+            if self.owns_layer(layer.name)
+            for variable in layer.weights
+        }
+
+    def owns_layer(self, name: str) -> bool:
+        """Say whether a layer's weights change from one run to another."""
+        return name in self.kernel_shapes
+
+    def kernels(self, weights: Weights) -> Weights:
+        """Pick the kernels out of some weights, by layer name."""
         return {name: weights[f"{name}/kernel"] for name in self.layer_names}
+
+    def as_built(self, weights: Weights) -> Self:
+        """Return it with whatever could not be known until its layers were made."""
+        return self
+
+    def as_explained(self, saved_network: Path) -> "Architecture":
+        """Return the part that `explain` measures. A run keeps any `--network` at that path."""
+        return self
+
+    def backbone_revisions(self) -> dict[str, str | None]:
+        """Return the hub's commit for each backbone in it, or None for one in a folder."""
+        return {}
+
+    def register_layers(self) -> None:  # noqa: B027
+        """Import whatever Keras needs in order to load its saved model."""

@@ -9,9 +9,9 @@ import numpy as np
 from keras import layers, ops
 from PIL import Image
 
-from fitgap.models.architecture import ModelError
-from fitgap.models.hub import locate, require
-from fitgap.models.tunable import Tensor
+from fitgap.models.architecture import ModelError, Tensor
+from fitgap.models.hub import locate, pretrained_extra
+from fitgap.models.keras_internals import sublayers
 
 
 class Preprocessing(NamedTuple):
@@ -24,7 +24,9 @@ class Preprocessing(NamedTuple):
 
 def features(name: str, images: Tensor, dtype: Any) -> Tensor:
     """Connect `[n, h, w, 3]` pixels in 0 to 255 to a new copy of the backbone: `[n, features]`."""
-    keras_hub, folder = require("keras_hub"), str(locate(name))
+    with pretrained_extra():
+        import keras_hub
+    folder = str(locate(name))
     try:
         shape, scale, offset = _preprocessing(folder)
         backbone = keras_hub.models.Backbone.from_preset(
@@ -33,7 +35,7 @@ def features(name: str, images: Tensor, dtype: Any) -> Tensor:
     except (ValueError, TypeError, KeyError, OSError) as error:
         cause = str(error).partition("\n")[0]
         raise ModelError(f"keras-hub cannot load {name} as an image backbone: {cause}") from error
-    for layer in backbone._flatten_layers():
+    for layer in sublayers(backbone):
         if isinstance(layer, layers.BatchNormalization):
             layer.trainable = False  # small batches would ruin its statistics
     for variable in backbone.weights:
@@ -58,7 +60,9 @@ def _preprocessing(folder: str) -> Preprocessing:
         side = size if isinstance(size, int) else size["height"]
         mean, spread = np.array(config["image_mean"]), np.array(config["image_std"])
         return Preprocessing((side, side), (1 / 255 / spread).tolist(), (-mean / spread).tolist())
-    converter = require("keras_hub").layers.ImageConverter.from_preset(folder)
+    from keras_hub.layers import ImageConverter
+
+    converter = ImageConverter.from_preset(folder)
     if converter is None:
         raise ValueError("it does not say how its images are preprocessed")
     return Preprocessing(tuple(converter.image_size), converter.scale or 1, converter.offset or 0)

@@ -1,14 +1,20 @@
 """Finds a backbone's files: in a folder, in the Hugging Face cache, or on the hub."""
 
-import importlib
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from fitgap.models.architecture import ModelError
 
+# The first is the default.
+BACKBONES = {
+    "dinov2-small": "facebook/dinov2-small",
+    "efficientnet-b0": "timm/efficientnet_b0.ra_in1k",
+    "resnet18": "timm/resnet18.a1_in1k",
+}
 # The commits that the tests compare with the publishers' own features.
 PINNED = {
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
@@ -18,13 +24,23 @@ PINNED = {
 _FILES = ["*.json", "*.safetensors", "*.weights.h5"]
 
 
-def require(module: str) -> Any:
+@contextmanager
+def pretrained_extra() -> Iterator[None]:
+    """Surround imports from the `pretrained` extra, to say how to install a missing one."""
     try:
-        return importlib.import_module(module)
+        yield
     except ImportError as error:
         raise ModelError(
-            f"Pretrained models need {module}. Install it: pip install 'fitgap[pretrained]'"
+            f"Pretrained models need {error.name}. Install it: pip install 'fitgap[pretrained]'"
         ) from error
+
+
+def full_name(given: str | None) -> str:
+    """Return the hub name or absolute path that `--backbone` stands for."""
+    if given and (folder := Path(given).expanduser()).is_dir():
+        return str(folder.resolve())
+    name = given or next(iter(BACKBONES))
+    return BACKBONES.get(name, name.removeprefix("hf://"))
 
 
 def revision(name: str) -> str | None:
@@ -37,8 +53,13 @@ def locate(name: str) -> Path:
     """Return the folder of a backbone: a path, OWNER/NAME or OWNER/NAME@REVISION."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder.resolve()
-    hub, (repository, _, chosen) = require("huggingface_hub"), name.partition("@")
-    wanted = {"revision": chosen or PINNED.get(repository), "allow_patterns": _FILES}
+    with pretrained_extra():
+        import huggingface_hub as hub
+    repository, _, chosen = name.partition("@")
+    wanted: dict[str, Any] = {
+        "revision": chosen or PINNED.get(repository),
+        "allow_patterns": _FILES,
+    }
     # Once it is all here, later runs neither wait for the hub nor change with it.
     with suppress(OSError, ValueError):
         folder = Path(hub.snapshot_download(repository, local_files_only=True, **wanted))
@@ -69,7 +90,9 @@ def _missing(folder: Path) -> str:
 
 
 def _why_it_was_not_downloaded(name: str, error: Exception) -> str:
-    errors, repository = require("huggingface_hub.errors"), name.partition("@")[0]
+    from huggingface_hub import errors
+
+    repository = name.partition("@")[0]
     if any(isinstance(each, errors.GatedRepoError) for each in (error, error.__cause__)):
         return (
             f"The backbone {repository} is gated. Ask for access at "

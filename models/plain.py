@@ -1,71 +1,104 @@
 """The textbook networks: `logistic`, `mlp` and `cnn`."""
 
-from typing import Any
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Self
 
-import keras
-import numpy as np
-from keras import layers, ops
+from fitgap.models.architecture import (
+    Architecture,
+    Defaults,
+    ModelError,
+    Options,
+    Problem,
+    Shape,
+    Tensor,
+)
 
-from fitgap.models.architecture import Architecture, Weights
-from fitgap.models.tunable import Tensor
-from fitgap.models.wiring import Parts
-
-_INITIALIZERS = {
-    "glorot": keras.initializers.GlorotUniform,
-    "he": keras.initializers.HeNormal,
-    "zeros": lambda seed: keras.initializers.Zeros(),
-}
-
-
-@ops.custom_gradient
-def _crediting(biased: Tensor, bias: Tensor) -> Any:
-    """`biased` as it is, with the gradient that `bias` would get if it were added here."""
-    return biased, lambda upstream: (upstream, ops.sum(upstream, axis=(0, 1, 2)))
+if TYPE_CHECKING:
+    from fitgap.models.wiring import Wiring
 
 
-class PooledConv(layers.Conv2D):
-    """Convolution, bias, activation and 2x2 max pooling.
+@dataclass(frozen=True)
+class Plain(Architecture):
+    """Some convolution blocks, then some dense layers, then the output.
 
-    The convolution adds the bias for nothing. In training, the activation and the bias's gradient
-    wait until after the pooling: the same for any rising activation, on a quarter of the values.
+    Attributes:
+        filters: the width of each block: a 3x3 convolution, the activation and 2x2 max pooling.
+        units: the width of each hidden dense layer.
     """
 
-    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
-        if not training:
-            return ops.max_pool(super().call(inputs), pool_size=2, strides=2)
-        bias = ops.convert_to_tensor(self.bias)
-        biased = ops.add(self.convolution_op(inputs, self.kernel), ops.stop_gradient(bias))
-        return self.activation(_crediting(ops.max_pool(biased, pool_size=2, strides=2), bias))
+    filters: Shape = ()
+    units: Shape = ()
 
-    def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
-        count, height, width, _ = input_shape
-        return count, height // 2, width // 2, self.filters
+    @classmethod
+    def plan(cls, options: Options, problem: Problem) -> Self:
+        widths = options.widths or cls.defaults.widths
+        filters, units = (widths[:-1], widths[-1:]) if cls.has_filters else ((), widths)
+        problem.check_size(len(filters), smallest=2 ** len(filters))
+        return cls(problem.image_shape, problem.class_count, options.activation, filters, units)
+
+    @property
+    def kernel_shapes(self) -> dict[str, Shape]:
+        channels = (3, *self.filters)
+        flattened = channels[-1] * math.prod(side >> len(self.filters) for side in self.image_shape)
+        *hidden, output = pairwise((flattened, *self.units, self.logit_count))
+        return {
+            **{f"conv_{n}": (3, 3, *pair) for n, pair in enumerate(pairwise(channels), 1)},
+            **{f"dense_{n}": pair for n, pair in enumerate(hidden, 1)},
+            "output": output,
+        }
+
+    @property
+    def dropout_sites(self) -> list[Shape]:
+        return [*self.kernel_shapes.values()][1:]
+
+    def connect(self, inputs: Tensor, wiring: "Wiring") -> Tensor:
+        from keras import layers
+
+        from fitgap.models.pooled_conv import PooledConv
+
+        # Centred pixels train faster. Logistic regression keeps the textbook's pixels / 255.
+        scale, offset = (2 / 255, -1) if self.hidden_layers else (1 / 255, 0)
+        x = layers.Rescaling(scale, offset, dtype=wiring.dtype)(inputs)
+        for site, name in enumerate(self.hidden_layers):
+            width = self.kernel_shapes[name][-1]
+            options = {"activation": self.activation, **wiring.for_layer(name)}
+            if site >= len(self.filters):
+                x = layers.Dense(width, **options)(wiring.flat(x))
+            elif wiring.stock:
+                x = layers.Conv2D(width, 3, padding="same", **options)(x)
+                x = layers.MaxPooling2D(dtype=wiring.dtype)(x)
+            else:
+                x = PooledConv(width, 3, padding="same", **options)(x)
+            x = wiring.drop(site, x)
+        return wiring.output(x, self.logit_count)
 
 
-def hidden_layers(architecture: Architecture, images: Tensor, parts: Parts) -> Tensor:
-    widths = (*architecture.filters, *architecture.units)
-    # Centred pixels train faster. Logistic regression keeps the textbook's pixels / 255.
-    scale, offset = (2 / 255, -1) if widths else (1 / 255, 0)
-    x = layers.Rescaling(scale, offset, dtype=parts.dtype)(images)
-    for index, (name, width) in enumerate(zip(architecture.layer_names, widths, strict=False)):
-        options = {"activation": architecture.activation, **parts.for_layer(name)}
-        if index < len(architecture.filters):
-            convolution = layers.Conv2D if parts.stock else PooledConv
-            x = convolution(width, 3, padding="same", **options)(x)
-            x = layers.MaxPooling2D(dtype=parts.dtype)(x) if parts.stock else x
-        else:
-            x = layers.Dense(width, **options)(parts.flat(x))
-        x = parts.drop(index, x)
-    return parts.flat(x)
+class Logistic(Plain):
+    name, defaults = "logistic", Defaults(1e-4)
+    is_linear = True
+
+    @classmethod
+    def check(cls, options: Options) -> int:
+        if options.widths or any(options.dropout or ()):
+            raise ModelError("logistic has no hidden layer, so no --widths and no --dropout.")
+        return 0
 
 
-def random_kernels(architecture: Architecture, initializer: str | None, seed: int) -> Weights:
-    names, shapes = architecture.layer_names, architecture.kernel_shapes
-    # From Glorot's smaller start, L2 can empty a ReLU network before it has learnt anything.
-    hidden = initializer or ("he" if architecture.activation == "relu" else "glorot")
-    kinds = [hidden] * (len(shapes) - 1) + [initializer or "glorot"]
-    seeds = np.random.default_rng(seed).integers(2**30, size=len(shapes)).tolist()
-    return {
-        f"{name}/kernel": np.array(_INITIALIZERS[kind](own_seed)(shape))
-        for name, shape, kind, own_seed in zip(names, shapes, kinds, seeds, strict=True)
-    }
+class MLP(Plain):
+    name, defaults = "mlp", Defaults(3e-4, widths=(256, 64))
+
+    @classmethod
+    def check(cls, options: Options) -> int:
+        return cls.count_widths(options, fewest=1)
+
+
+class CNN(Plain):
+    name, defaults = "cnn", Defaults(1e-3, widths=(32, 64, 128, 128))
+    is_heavy = has_filters = True
+    larger = ("wider --widths", "--model pretrained")
+
+    @classmethod
+    def check(cls, options: Options) -> int:
+        return cls.count_widths(options, fewest=2)

@@ -1,14 +1,12 @@
-"""Imports modules that load Keras or TensorFlow: set up for speed, and without their log noise."""
+"""Sets Keras and TensorFlow up for speed before they load, and keeps their log noise out."""
 
 import atexit
 import gc
-import importlib
 import logging
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import ModuleType
 
 from fitgap.errors import FitgapError
 
@@ -26,12 +24,14 @@ _PACKAGES = {
 }
 
 
-def quiet_import(name: str) -> ModuleType:
+@contextmanager
+def quiet_imports() -> Iterator[None]:
+    """Surround imports that load a framework. A missing one becomes an error that names it."""
     for variable, value in _ENVIRONMENT.items():
         os.environ.setdefault(variable, value)
     try:
         with silenced():
-            module = importlib.import_module(name)
+            yield
             if keras := sys.modules.get("keras"):
                 # Even on JAX, the first one loads TensorFlow if that is installed.
                 keras.KerasTensor((1,))
@@ -43,11 +43,10 @@ def quiet_import(name: str) -> ModuleType:
         ) from error
     for logger in ("tensorflow", "absl", "jax"):
         logging.getLogger(logger).setLevel(logging.ERROR)
-    return module
 
 
 def collect_garbage_seldom() -> None:
-    """For a process of our own. Visiting the framework's objects takes over a second at exit."""
+    """Spare a process of our own the second that visiting the framework's objects takes."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 

@@ -5,7 +5,7 @@ from fitgap.settings import AuditSettings
 
 
 def main(arguments: list[str] | None = None) -> None:
-    run("audit", AuditSettings, arguments)
+    run(AuditSettings, arguments)
 
 
 if __name__ == "__main__":

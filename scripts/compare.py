@@ -5,7 +5,7 @@ from fitgap.settings import CompareSettings
 
 
 def main(arguments: list[str] | None = None) -> None:
-    run("compare", CompareSettings, arguments)
+    run(CompareSettings, arguments)
 
 
 if __name__ == "__main__":

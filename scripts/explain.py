@@ -5,7 +5,7 @@ from fitgap.settings import ExplainSettings
 
 
 def main(arguments: list[str] | None = None) -> None:
-    run("explain", ExplainSettings, arguments)
+    run(ExplainSettings, arguments)
 
 
 if __name__ == "__main__":

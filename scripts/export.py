@@ -5,7 +5,7 @@ from fitgap.settings import ExportSettings
 
 
 def main(arguments: list[str] | None = None) -> None:
-    run("export", ExportSettings, arguments)
+    run(ExportSettings, arguments)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from fitgap.settings import PredictSettings
 
 
 def main(arguments: list[str] | None = None) -> None:
-    run("predict", PredictSettings, arguments)
+    run(PredictSettings, arguments)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from fitgap.settings import TrainSettings
 
 
 def main(arguments: list[str] | None = None) -> None:
-    run("train", TrainSettings, arguments)
+    run(TrainSettings, arguments)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from fitgap.settings import TuneSettings
 
 
 def main(arguments: list[str] | None = None) -> None:
-    run("tune", TuneSettings, arguments)
+    run(TuneSettings, arguments)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,10 @@ import os
 import pytest
 from hypothesis import settings
 
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 
-quiet_import("keras")  # as the commands load it
+with quiet_imports():  # as the commands load it
+    import keras  # noqa: F401
 os.environ["COLUMNS"] = "120"
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)

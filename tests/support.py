@@ -12,7 +12,12 @@ from PIL import Image
 
 from fitgap.data.collection import load_collection
 from fitgap.data.splits import check_splits, make_splits
+from fitgap.models.architecture import Problem
+from fitgap.scoring.metrics import score
 from fitgap.settings import DataSettings, Recipe
+from fitgap.training.device.policy import policy_for
+from fitgap.training.trainer import Trainer
+from fitgap.training.workload import Workload
 
 ROOT = Path(__file__).parent.parent
 REAL_DATA = Path(os.environ.get("FITGAP_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -67,6 +72,28 @@ def tinted(count, classes=2, side=8, tint=40, seed=0):
     images = random.integers(0, 256 - tint, (count, side, side, 3))
     images[np.arange(count), :, :, labels % 3] += tint
     return images.astype(np.uint8), labels
+
+
+def workload(images, labels, recipes, train_count=None):
+    problem = Problem(images.shape[1:3], max(2, int(labels.max()) + 1))
+    return Workload(images, labels, problem, recipes, train_count or len(images))
+
+
+def trainer_for(images, labels, recipes, train_count=None, policy=None, **options):
+    return Trainer(
+        workload(images, labels, recipes, train_count), lambda r: policy or policy_for(r), **options
+    )
+
+
+def scored(fit, labels, positions, exact=False):
+    return score(fit.logits(positions, exact), labels[positions])
+
+
+def strengths_for(architecture, l2=0.0, l1=0.0, dropout=0.0, max_norm=0.0):
+    count = len(architecture.layer_names)
+    per_layer = {"l2": (l2,) * count, "l1": (l1,) * count}
+    rates = architecture.dropout_rates(dropout)
+    return {**per_layer, "dropout": rates, "max_norm": max_norm, "weight_decay": 0.0}
 
 
 def load(data, **options):

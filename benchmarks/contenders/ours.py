@@ -21,7 +21,7 @@ from contest import (
 )
 
 import fitgap
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 from fitgap.settings import Recipe
 
 # tensorboardX loads PyTorch if it can, which only the peers need installed.
@@ -86,15 +86,18 @@ def study(repeats: int, epochs: int | None = None) -> float:
 
 
 def predict(run: str, photos: str) -> float:
-    for module in ("fitgap.jobs.predict", "fitgap.serving.prediction"):
-        quiet_import(module)
+    with quiet_imports():
+        import fitgap.jobs.predict
+        import fitgap.serving.prediction
     started = time.perf_counter()
     return len(fitgap.predict(run, photos).paths) / (time.perf_counter() - started)
 
 
 def prediction_limit(run: str, photos: str) -> float:
     """JPEG decoding on every core, and then the float32 network, with nothing else."""
-    model = quiet_import("keras").saving.load_model(f"{run}/model.keras")
+    with quiet_imports():
+        import keras
+    model = keras.saving.load_model(f"{run}/model.keras")
     side, count = model.input_shape[1], len([*Path(photos).glob("*/*")])
     batch = noise(128, side)
     network = len(batch) * calls_a_second(lambda: model.predict_on_batch(batch))
@@ -102,22 +105,25 @@ def prediction_limit(run: str, photos: str) -> float:
 
 
 def augment(shapes: list[list[int]]) -> list[float]:
-    layer = quiet_import("fitgap.augment").RandomWarp(zoom=0.3)
-    return layer_rates(layer, shapes, xla=True)  # as the training step compiles it
+    with quiet_imports():
+        from fitgap.augment import RandomWarp
+    return layer_rates(RandomWarp(zoom=0.3), shapes, xla=True)  # as the training step compiles it
 
 
 def cast(shapes: list[list[int]]) -> list[float]:
     """The limit for any augmentation."""
-    return layer_rates(
-        quiet_import("fitgap.augment").RandomWarp(), shapes, _policy().xla, training=False
-    )
+    with quiet_imports():
+        from fitgap.augment import RandomWarp
+    return layer_rates(RandomWarp(), shapes, _policy().xla, training=False)
 
 
 def layer_rates(
     layer: Any, shapes: list[list[int]], xla: bool, training: bool = True
 ) -> list[float]:
     """Of a compiled Keras layer, on images that are on the device already."""
-    keras, rates = quiet_import("keras"), []
+    with quiet_imports():
+        import keras
+    rates = []
     for count, side in shapes:
         images = keras.ops.convert_to_tensor(noise(count, side))
         layer(images)
@@ -132,7 +138,9 @@ def layer_rates(
 
 def matrix_products(side: int) -> float:
     """The limit for training `cnn`: the images a second if all its arithmetic were one product."""
-    keras, policy = quiet_import("keras"), _policy()
+    with quiet_imports():
+        import keras
+    policy = _policy()
     size = 8192 if policy.device.startswith("GPU") else 1536
     matrix = keras.ops.cast(keras.random.normal((size, size)), policy.precision)
     multiplications = size**3 * calls_a_second(_compiled(keras.ops.matmul, False, matrix, matrix))
@@ -142,13 +150,18 @@ def matrix_products(side: int) -> float:
 
 
 def _policy() -> Any:
-    return quiet_import("fitgap.training.device.policy").policy_for(Recipe(precision=PRECISION))
+    with quiet_imports():
+        from fitgap.training.device.policy import policy_for
+    return policy_for(Recipe(precision=PRECISION))
 
 
 def _compiled(function: Callable[..., Any], xla: bool, *inputs: Any) -> Callable[[], object]:
-    if quiet_import("keras").backend.backend() == "jax":
-        jitted = quiet_import("jax").jit(function)
+    if _policy().backend == "jax":
+        import jax
+
+        jitted = jax.jit(function)
         return lambda: jitted(*inputs).block_until_ready()
-    tf = quiet_import("tensorflow")
+    import tensorflow as tf
+
     traced = tf.function(function, jit_compile=xla, autograph=False)
     return lambda: (traced(*inputs), tf.test.experimental.sync_devices())

@@ -5,13 +5,17 @@ from typing import Any
 import numpy as np
 from contest import PRECISION, epoch_rate
 
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 from fitgap.settings import Recipe
 
 
 def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
-    keras, stock = quiet_import("keras"), quiet_import("contenders.stock")
-    policy = quiet_import("fitgap.training.device.policy").policy_for(Recipe(precision=PRECISION))
+    with quiet_imports():
+        import keras
+        from contenders import stock
+
+        from fitgap.training.device.policy import policy_for
+    policy = policy_for(Recipe(precision=PRECISION))
     keras.config.set_dtype_policy(policy.dtype)
     arrays, ends = np.load(data), []
     x, y = arrays["x_train"], arrays["y_train"]
@@ -25,7 +29,7 @@ def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
 
 def _augmented(x: np.ndarray, y: np.ndarray, batch: int) -> Any:
     """In tf.data, as one crop a batch, so that it overlaps training and leaves XLA on."""
-    tf = quiet_import("tensorflow")
+    import tensorflow as tf
 
     def flip_and_zoom(images: Any, labels: Any) -> tuple[Any, Any]:
         count = tf.shape(images)[0]

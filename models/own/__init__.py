@@ -1,98 +1,123 @@
-"""A user's own Keras model, as a network that fitgap can train."""
+"""A user's own Keras model, as a family that fitgap can train."""
 
-import random
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-import keras
-from keras import layers
+import numpy as np
 
-from fitgap.models.architecture import Architecture, ModelError, OwnNetwork, Weights
-from fitgap.models.own import anatomy, base, pixels
-from fitgap.models.own.cloning import clone
-from fitgap.models.own.loading import NAME, load_template
-from fitgap.models.tunable import Tensor
-from fitgap.models.wiring import Parts
+from fitgap.models.architecture import (
+    Architecture,
+    Defaults,
+    ModelError,
+    Options,
+    Problem,
+    Shape,
+    Tensor,
+    Weights,
+)
+
+if TYPE_CHECKING:
+    from fitgap.models.wiring import Wiring
+
+BYTE_RANGE = (0.0, 255.0)
 
 
-def described(architecture: Architecture, array_range: tuple[float, ...] | None) -> Architecture:
-    """Return `architecture` with any network of its own filled in, and checked against the data.
+@dataclass(frozen=True)
+class NetworkFile:
+    """What was found in a user's .keras file.
 
-    Args:
-        array_range: black and white in the user's arrays, unless they are uint8.
+    Attributes:
+        kernels: the name and shape of each trainable kernel.
+        dropout_before: the Dense layers that may get dropout on their input.
+        incoming_axes: for each kernel, the axes that hold one unit's incoming weights.
+        pixel_range: the values that it is given for black and white.
+        unfrozen: whether trainable layers below its head start from the weights in the file.
     """
-    if (own := architecture.own) is None:
-        return architecture
-    template = load_template(own.path, architecture.image_shape)
-    _check_output(template, architecture.class_count)
-    _check_it_is_clear_where_to_start(template, own)
-    kernels = [
-        (kernel_name, kernel, anatomy.incoming_axes(layer, kernel))
-        for name, layer in anatomy.trainable_leaves(template).items()
-        for kernel_name, kernel in anatomy.kernels(name, layer).items()
-    ]
-    _, *later = filter(anatomy.has_kernel, template.layers)  # the first takes the pixels
-    filled = replace(
-        own,
-        kernels=tuple((name, tuple(kernel.shape)) for name, kernel, _ in kernels),
-        incoming_axes=tuple(axes for _, _, axes in kernels),
-        dropout_before=tuple(x.name for x in later if isinstance(x, layers.Dense) and x.trainable),
-        pixel_range=pixels.expected_range(template, architecture.image_shape, array_range),
-    )
-    return replace(architecture, own=filled)
+
+    path: str
+    kernels: tuple[tuple[str, Shape], ...]
+    dropout_before: tuple[str, ...]
+    incoming_axes: tuple[Shape, ...] = ()
+    pixel_range: tuple[float, ...] = BYTE_RANGE
+    unfrozen: Literal["keep", "reset"] | None = None
 
 
-def logits(own: OwnNetwork, images: Tensor, parts: Parts) -> Tensor:
-    def call(layer: layers.Layer, *inputs: Any, **options: Any) -> Any:
-        if layer.name in own.dropout_before:
-            inputs = (parts.drop(own.dropout_before.index(layer.name), inputs[0]),)
-        return layer(*inputs, **options)
+@dataclass(frozen=True, kw_only=True)
+class OwnNetwork(Architecture):
+    name, defaults = "network", Defaults(1e-3)
+    is_heavy = has_filters = has_foreign_layers = True
+    larger = ("a larger network",)
 
-    template = load_template(own.path, tuple(images.shape[1:3]))
-    network = clone(template, parts.options, call)
-    # Unless told otherwise, Keras's random layers stay on when a model is simply called.
-    mode = {"training": False} if parts.stock else {}
-    return network(pixels.adapted(images, template, own.pixel_range), **mode)
+    own: NetworkFile
 
+    @classmethod
+    def plan(cls, options: Options, problem: Problem) -> Self:
+        path = network_path(str(options.network))
+        from fitgap.models.own.survey import survey
 
-def variables(model: keras.Model) -> dict[str, keras.Variable]:
-    """Return all that the user's network learns, from a model that holds a copy of it."""
-    return _named(anatomy.trainable_leaves(model.get_layer(NAME)))
+        found = survey(str(path), options.unfrozen, problem)
+        return cls(problem.image_shape, problem.class_count, own=found)
 
+    @property
+    def kernel_shapes(self) -> dict[str, Shape]:
+        return dict(self.own.kernels)
 
-def starting_weights(own: OwnNetwork, image_shape: tuple[int, int], seed: int) -> Weights:
-    """Draw from each layer's initialiser: weights trained on these images would spoil any score."""
-    template, state = load_template(own.path, image_shape), random.getstate()
-    random.seed(seed)  # where Keras's initialisers get their seeds
-    try:
-        start = _named(anatomy.trainable_leaves(clone(template, {})))
-    finally:
-        random.setstate(state)
-    if own.unfrozen == "keep":
-        start |= _named(base.base_layers(template))
-    return {name: variable.numpy() for name, variable in start.items()}
+    @property
+    def dropout_sites(self) -> list[Shape]:
+        return [self.kernel_shapes[name] for name in self.own.dropout_before]
 
+    @property
+    def incoming_axes(self) -> list[Shape]:
+        return [*self.own.incoming_axes] or super().incoming_axes
 
-def _named(found: dict[str, layers.Layer]) -> dict[str, keras.Variable]:
-    each = (anatomy.layer_variables(name, layer) for name, layer in found.items())
-    return {name: variable for named in each for name, variable in named.items()}
+    @property
+    def hidden_layers(self) -> list[str]:
+        return []
 
-
-def _check_output(template: keras.Model, classes: int) -> None:
-    last = anatomy.output_layer(template)
-    if not (isinstance(last, layers.Dense) and last.trainable and len(last.output.shape) == 2):
-        raise ModelError(
-            "The network must end in a trainable Dense layer, outside any nested model, and at "
-            "most a softmax."
+    def describe(self) -> str:
+        black, white = self.own.pixel_range
+        return (
+            f"{super().describe()} in its trainable layers, on pixels from {black:g} to {white:g}"
         )
-    if last.units != classes and (last.units, classes) != (1, 2):
-        raise ModelError(f"The network has {last.units} outputs, and the data {classes} classes.")
+
+    def connect(self, inputs: Tensor, wiring: "Wiring") -> Tensor:
+        from fitgap.models.own import cloning, loading, pixels
+
+        def call(layer: Any, *arriving: Any, **options: Any) -> Any:
+            if layer.name in self.own.dropout_before:
+                arriving = (wiring.drop(self.own.dropout_before.index(layer.name), arriving[0]),)
+            return layer(*arriving, **options)
+
+        template = loading.load_template(self.own.path, self.image_shape)
+        network = cloning.clone(template, wiring, call)
+        # Unless told otherwise, Keras's random layers stay on when a model is simply called.
+        mode = {"training": False} if wiring.stock else {}
+        return network(pixels.adapted(inputs, template, self.own.pixel_range), **mode)
+
+    def starting_weights(self, initializer: str | None, seed: int, images: np.ndarray) -> Weights:
+        """Draw from each layer's initialiser: trained weights would spoil the held-out scores."""
+        from fitgap.models.own import anatomy, base, cloning, loading
+
+        template = loading.load_template(self.own.path, self.image_shape)
+        start = anatomy.trainable_leaves(cloning.seeded_clone(template, seed))
+        if self.own.unfrozen == "keep":
+            start |= base.base_layers(template)
+        return {name: each.numpy() for name, each in anatomy.named_variables(start).items()}
+
+    def variables(self, model: Any) -> Weights:
+        from fitgap.models.own import anatomy, loading
+
+        return anatomy.named_variables(anatomy.trainable_leaves(model.get_layer(loading.NAME)))
+
+    def as_explained(self, saved_network: Path) -> Architecture:
+        if not saved_network.exists():
+            return self
+        return replace(self, own=replace(self.own, path=str(saved_network)))
 
 
-def _check_it_is_clear_where_to_start(template: keras.Model, own: OwnNetwork) -> None:
-    if own.unfrozen is None and (pretrained := base.unfrozen_for_fine_tuning(template)):
-        raise ModelError(
-            f"The network's layer {pretrained[0]} is not frozen, but seems to be pretrained. To "
-            "fine-tune such layers from their weights, give --unfrozen keep. If they were trained "
-            "on these images, which would spoil every score, give --unfrozen reset."
-        )
+def network_path(given: str) -> Path:
+    """Return the absolute path of the file that `--network` names."""
+    if not (file := Path(given).expanduser()).is_file():
+        raise ModelError(f"--network {given} does not exist.")
+    return file.resolve()

@@ -10,13 +10,8 @@ _NOT_KERNELS = ("bias", "embedding")
 
 
 def is_graph(layer: Any) -> bool:
-    """Whether it is a Sequential or Functional model. A subclassed one counts as one layer."""
+    """Say whether it is a Sequential or Functional model. A subclassed one is just a layer."""
     return isinstance(layer, keras.Model) and hasattr(layer, "inputs")
-
-
-def parts(layer: layers.Layer) -> list[layers.Layer]:
-    """Return a layer and all the layers inside it, in an order that its copies share."""
-    return layer._flatten_layers()
 
 
 def leaves(model: keras.Model, prefix: str = "") -> Iterator[tuple[str, layers.Layer]]:
@@ -29,6 +24,7 @@ def leaves(model: keras.Model, prefix: str = "") -> Iterator[tuple[str, layers.L
 
 
 def trainable_leaves(model: keras.Model) -> dict[str, layers.Layer]:
+    """Return the layers that have something to learn, by name."""
     return {name: layer for name, layer in leaves(model) if layer.trainable_weights}
 
 
@@ -39,7 +35,7 @@ def output_layer(model: keras.Model) -> layers.Layer:
 
 
 def has_kernel(layer: layers.Layer) -> bool:
-    """Frozen kernels count too."""
+    """Say whether a layer has a kernel, frozen or not."""
     inner = [leaf for _, leaf in leaves(layer)] if is_graph(layer) else [layer]
     return any(_is_kernel(leaf, variable) for leaf in inner for variable in leaf.weights)
 
@@ -52,12 +48,14 @@ def kernels(name: str, layer: layers.Layer) -> dict[str, keras.Variable]:
     return {f"{name}.{number}": variable for number, variable in enumerate(found, 1)}
 
 
-def layer_variables(name: str, layer: layers.Layer) -> dict[str, keras.Variable]:
-    named = {id(kernel): f"{own}/kernel" for own, kernel in kernels(name, layer).items()}
-    return {
-        named.get(id(variable), f"{name}/{number}"): variable
-        for number, variable in enumerate(layer.weights)
-    }
+def named_variables(found: dict[str, layers.Layer]) -> dict[str, keras.Variable]:
+    """Return all the weights of some layers, with each kernel as "NAME/kernel"."""
+    variables = {}
+    for name, layer in found.items():
+        named = {id(kernel): f"{own}/kernel" for own, kernel in kernels(name, layer).items()}
+        for number, variable in enumerate(layer.weights):
+            variables[named.get(id(variable), f"{name}/{number}")] = variable
+    return variables
 
 
 def kernel_role(layer: layers.Layer, kernel: keras.Variable) -> str:

@@ -7,7 +7,8 @@ import keras
 import numpy as np
 from keras import initializers, layers
 
-from fitgap.models.own.anatomy import has_kernel, leaves, output_layer, parts, trainable_leaves
+from fitgap.models.keras_internals import sublayers
+from fitgap.models.own.anatomy import has_kernel, leaves, output_layer, trainable_leaves
 
 _STARTED_AT_CONSTANTS = ("bias", "beta", "gamma", "moving_mean")
 _CONSTANTS = (initializers.Zeros, initializers.Ones, initializers.Constant)
@@ -46,7 +47,7 @@ def unfrozen_for_fine_tuning(model: keras.Model) -> list[str]:
 
 def _looks_trained(layer: layers.Layer) -> bool:
     """Whether a weight that starts at a constant has left it. Kernels start at random."""
-    for part, name in product(parts(layer), _STARTED_AT_CONSTANTS):
+    for part, name in product(sublayers(layer), _STARTED_AT_CONSTANTS):
         start: Any = getattr(part, f"{name}_initializer", None)
         variable = getattr(part, name, None) if isinstance(start, _CONSTANTS) else None
         if variable is not None and not np.allclose(variable, start(())):

@@ -7,7 +7,8 @@ from pathlib import Path
 import keras
 
 from fitgap.models.architecture import ModelError
-from fitgap.models.own.anatomy import leaves, parts
+from fitgap.models.keras_internals import sublayers
+from fitgap.models.own.anatomy import leaves
 
 NAME = "network"
 
@@ -28,7 +29,7 @@ def _load(path: str, image_shape: tuple[int, int], modified: int) -> keras.Model
     if isinstance(model, keras.Sequential) and not model.built:
         model.build((None, *image_shape, 3))
     for _, layer in leaves(model):
-        for part in () if layer.trainable else parts(layer):
+        for part in () if layer.trainable else sublayers(layer):
             part.trainable = False  # loading does not pass this on to the layers inside one
     inputs, outputs = getattr(model, "inputs", []), getattr(model, "outputs", [])
     if len(inputs) != 1 or len(outputs) != 1:

@@ -7,16 +7,17 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from fitgap.models.architecture import BYTE_RANGE
+from fitgap.models.architecture import Tensor
+from fitgap.models.own import BYTE_RANGE
 from fitgap.models.own.anatomy import has_kernel, is_graph
-from fitgap.models.tunable import Tensor
 
 _LUMA = [0.299, 0.587, 0.114]
 _USUAL_SPREAD = 0.6  # between that of pixels from 0 to 1, and that of standardised ones
 
 
 def adapted(images: Tensor, network: keras.Model, pixel_range: tuple[float, ...]) -> Tensor:
-    """Turn float RGB pixels from 0 to 255 into the input of `network`."""
+    """Turn RGB pixels from 0 to 255 into the input of `network`."""
+    images = ops.cast(images, "float32")
     channels = network.input_shape[3:]
     if channels != (3,):
         weighted = layers.Rescaling(_LUMA, dtype="float32")(images)

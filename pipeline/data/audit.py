@@ -7,9 +7,10 @@ import numpy as np
 
 from fitgap.data.collection import Collection
 from fitgap.data.decoding import Shape
-from fitgap.data.kinship import Kinship, describe_relatives, straddling
+from fitgap.data.relatives.summary import RelativesSummary, describe_relatives, straddling
 from fitgap.data.source import Skipped
 from fitgap.data.splits import Leak, Splits
+from fitgap.errors import some
 
 FOLDS = "cross-validated"
 
@@ -49,9 +50,15 @@ class Audit:
     fingerprint: str
     reading: str = ""
     left_out: dict[str, int] = field(default_factory=dict)
-    relatives: list[Kinship] | None = None
+    relatives: list[RelativesSummary] | None = None
     straddling: dict[str, list[str]] = field(default_factory=dict)
     framing: str = ""
+
+    def __repr__(self) -> str:
+        return (
+            f"Audit of {self.data}: {self.count:,} images of {some(self.classes)}\n"
+            f"{len(self.skipped):,} skipped, {len(self.duplicates):,} groups of duplicates"
+        )
 
     def caveats(self, folds_only: bool = False) -> list[str]:
         """Say what relatives mean for the scores. A study has only those of its folds."""

@@ -8,14 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
-from fitgap.data.clues import given_groups, guessed_relatives
 from fitgap.data.decoding import Shape
-from fitgap.data.duplicates import equal_pairs, find_altered_copies, members
-from fitgap.data.framing import describe_framing
+from fitgap.data.duplicates import find_altered_copies
+from fitgap.data.framing import USUAL_SIDE, describe_framing
+from fitgap.data.groups import equal_pairs, members
 from fitgap.data.levels import Levels
 from fitgap.data.naming import class_key
 from fitgap.data.relatives import COPIES, Relatives, certain_groups, workable_groups
-from fitgap.data.scenes import copies_and_scenes
+from fitgap.data.relatives.clues import given_groups, guessed_relatives
+from fitgap.data.relatives.scenes import copies_and_scenes
 from fitgap.data.source import PixelRange, Skipped, left_out_notes, split_role
 from fitgap.data.sources import open_source
 from fitgap.data.store import Images, Prepared, prepare
@@ -91,9 +92,11 @@ class Collection:
         """Return some images as a run's saved model takes them. It applies any gain itself."""
         return np.ceil(self.images[positions] / np.float32(self.levels.gain)).astype(np.uint8)
 
-    def fingerprint(self, positions: np.ndarray) -> str:
-        """Changes if any of these images, its name or its label does."""
-        images = ((self.paths[i], self.digests[i], self.classes[self.labels[i]]) for i in positions)
+    def fingerprint(self, *sides: np.ndarray) -> str:
+        """Return a digest that changes with any image on these sides, its name, label or side."""
+        if len(sides) > 1:
+            return hashlib.sha256("".join(map(self.fingerprint, sides)).encode()).hexdigest()
+        images = ((self.paths[i], self.digests[i], self.classes[self.labels[i]]) for i in sides[0])
         return hashlib.sha256(ascii(sorted(images)).encode()).hexdigest()[:32]
 
     def check_trainable(self) -> None:
@@ -122,9 +125,10 @@ class Collection:
             )
 
 
-def load_collection(settings: DataSettings) -> Collection:
+def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Collection:
+    """Read the data. Without a `--size`, large or mixed images are cut to `usual_side`."""
     with open_source(settings) as source:
-        prepared = prepare(source, settings)
+        prepared = prepare(source, settings, usual_side)
     entries = [source.entries[position] for position in prepared.positions]
     names, spelling_notes = _merge_spellings([entry.label for entry in entries])
     classes = _in_order(set(names), source.class_order)

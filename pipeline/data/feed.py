@@ -11,6 +11,8 @@ from fitgap.data.store import Images
 
 Batch = tuple[np.ndarray, ...]
 
+_PARALLEL_READS, _BATCHES_AHEAD = 2, 4
+
 
 @dataclass(frozen=True)
 class Batching:
@@ -21,16 +23,16 @@ class Batching:
 
     @classmethod
     def even(cls, image_count: int, batch_size: int, replicas: int = 1) -> "Batching":
-        """Equal batches: no step rests on a few leftover images, and little is padding."""
+        """Make equal batches, so that no step rests on a few images and little is padding."""
         steps = math.ceil(image_count / batch_size)
         return cls(steps, math.ceil(image_count / steps / replicas) * replicas)
 
 
 @dataclass(frozen=True)
 class Feed:
-    """Batches of (inputs, turns, labels, weights) that show each of `positions` once an epoch.
+    """Batches of (inputs, showings, labels, weights) that show each of `positions` once an epoch.
 
-    An image's turn starts at random, and goes up by one each epoch.
+    An image's count of showings starts at random, and goes up by one each epoch.
 
     Attributes:
         streamed: the images, if they are not on the device. Without them, inputs are row numbers.
@@ -46,8 +48,48 @@ class Feed:
     streamed: Images | None = None
     views: Sequence[int] = (0,)
 
-    def plan(self, epoch: int) -> Batch:
-        """One epoch as `[steps, width]` arrays. It depends on the seed and `epoch` alone.
+    def for_backend(self, backend: str, epochs: range) -> Any:
+        """Return the batches of some epochs, in the form that suits a backend's `fit`."""
+        return self.dataset(epochs) if backend == "tensorflow" else self.batches(epochs)
+
+    def dataset(self, epochs: range) -> Any:
+        """Return the batches as a `tf.data.Dataset`."""
+        import tensorflow as tf
+
+        width = self.batching.width
+
+        def examples(epoch: Any) -> Any:
+            # Dataset.shuffle has an order that JAX could not share, nor a resumed run repeat.
+            columns = tf.numpy_function(self.shuffled, [epoch], (*[tf.int32] * 3, tf.float32))
+            shaped = (tf.ensure_shape(each, [self.batching.steps * width]) for each in columns)
+            return tf.data.Dataset.from_tensor_slices(tuple(shaped))
+
+        def read(rows: Any, *rest: Any) -> tuple[Any, ...]:
+            if (images := self.streamed) is None:
+                return ((rows, *rest),)
+            pixels = tf.numpy_function(images.__getitem__, [rows], images[0].dtype.name)
+            return ((tf.ensure_shape(pixels, (width, *images.shape[1:])), *rest),)
+
+        options = tf.data.Options()
+        options.autotune.enabled = False  # closing a tuned iterator waits for the tuner to wake
+        return (
+            tf.data.Dataset.range(epochs.start, epochs.stop)
+            .flat_map(examples)
+            .batch(width, drop_remainder=True)
+            .map(read, num_parallel_calls=_PARALLEL_READS, deterministic=True)
+            .prefetch(_BATCHES_AHEAD)
+            .with_options(options)
+        )
+
+    def batches(self, epochs: range) -> Iterator[tuple[Batch]]:
+        """Yield the same batches without TensorFlow, each wrapped so that Keras keeps it whole."""
+        for epoch in epochs:
+            columns = (each.reshape(self.batching.steps, -1) for each in self.shuffled(epoch))
+            for rows, *rest in zip(*columns, strict=True):
+                yield ((rows if self.streamed is None else self.streamed[rows], *rest),)
+
+    def shuffled(self, epoch: int) -> Batch:
+        """Return an epoch's examples, in an order that depends on the seed and `epoch` alone.
 
         A short batch is padded with repeats of weight zero, so that nothing is compiled twice.
         """
@@ -59,39 +101,6 @@ class Feed:
         # Scaled so that Keras's mean over the padded batch is the mean over its real images.
         weights = self.class_weights[labels] * real * width / real.sum(1, keepdims=True).clip(1)
         starts = np.random.default_rng(self.seed).integers(2**16, size=len(self.labels))
-        turns = (starts[positions] + epoch).astype(np.int32)
-        rows = positions + np.array(self.views, np.int32)[turns % len(self.views)]
-        return rows, turns, labels, weights.astype(np.float32)
-
-    def for_backend(self, backend: str, epochs: range) -> Any:
-        return self.dataset(epochs) if backend == "tensorflow" else self.batches(epochs)
-
-    def batches(self, epochs: range) -> Iterator[tuple[Batch]]:
-        """Each is wrapped in a tuple, so that Keras hands all of it to the model."""
-        for epoch in epochs:
-            for rows, *rest in zip(*self.plan(epoch), strict=True):
-                yield ((rows if self.streamed is None else self.streamed[rows], *rest),)
-
-    def dataset(self, epochs: range) -> Any:
-        """`batches`, as a `tf.data.Dataset` that enters Python once an epoch unless it streams."""
-        import tensorflow as tf
-
-        steps, width = self.batching.steps, self.batching.width
-
-        def epoch_batches(epoch: Any) -> Any:
-            arrays = tf.numpy_function(self.plan, [epoch], (*[tf.int32] * 3, tf.float32))
-            shaped = tuple(tf.ensure_shape(array, (steps, width)) for array in arrays)
-            return tf.data.Dataset.from_tensor_slices((shaped,))
-
-        dataset = tf.data.Dataset.range(epochs.start, epochs.stop).flat_map(epoch_batches)
-        if (images := self.streamed) is not None:
-
-            def fetch(batch: Any) -> tuple[Any]:
-                inputs = tf.numpy_function(images.__getitem__, batch[:1], images[0].dtype.name)
-                return ((tf.ensure_shape(inputs, (width, *images.shape[1:])), *batch[1:]),)
-
-            dataset = dataset.map(fetch).prefetch(4)
-        options = tf.data.Options()
-        # Nothing here needs tuning, and closing a tuned iterator waits for the tuner to wake.
-        options.autotune.enabled = False
-        return dataset.with_options(options)
+        showings = (starts[positions] + epoch).astype(np.int32)
+        rows = positions + np.array(self.views, np.int32)[showings % len(self.views)]
+        return rows.ravel(), showings.ravel(), labels.ravel(), weights.astype(np.float32).ravel()

@@ -9,18 +9,18 @@ from fitgap.data.decoding import Shape, stored_shape
 from fitgap.data.source import Source
 from fitgap.settings import DataSettings
 
-LARGEST_OWN_SIDE = 128
+USUAL_SIDE, LARGEST_OWN_SIDE = 64, 128
 
 _SAMPLE, _MOST_UNLIKE = 200, 0.05
 _ALIKE = 1.25  # proportions within this factor of the usual ones are the same shape
 _SHORTEST_SIDE, _LONGEST_SIDE = 16, 1024
 
 
-def choose_shape(source: Source, settings: DataSettings) -> Shape:
+def choose_shape(source: Source, settings: DataSettings, usual_side: int) -> Shape:
     """Return `--size`, or the images' own small shape, or their long one, or the usual square."""
     if settings.shape:
         return settings.shape
-    square, count = (settings.usual_side, settings.usual_side), len(source.entries)
+    square, count = (usual_side, usual_side), len(source.entries)
     sample, shapes, ordinary = range(0, count, max(1, count // _SAMPLE)), [], 0
     for position in sample:
         if shape := stored_shape(source.read([position])[0]):
@@ -34,7 +34,7 @@ def choose_shape(source: Source, settings: DataSettings) -> Shape:
     is_shared = shapes.count(commonest) >= (1 - _MOST_UNLIKE) * len(shapes)
     if is_shared and max(commonest) <= LARGEST_OWN_SIDE:
         return commonest
-    return _long_shape(shapes, settings) or square
+    return _long_shape(shapes, usual_side, settings.max_crop) or square
 
 
 def cut_shares(sizes: Sequence[Shape], shape: Shape, max_crop: float) -> np.ndarray:
@@ -65,14 +65,14 @@ def _is_long(shape: Shape, max_crop: float) -> bool:
     return max_crop < 1 and max(shape) >= 2 * min(shape)
 
 
-def _long_shape(shapes: list[Shape], settings: DataSettings) -> Shape | None:
+def _long_shape(shapes: list[Shape], usual_side: int, max_crop: float) -> Shape | None:
     """The images' shared proportions, on as many pixels as the usual square has."""
     proportions = np.array([width / height for height, width in shapes])
     usual = float(np.median(proportions))
     unlike = np.mean(np.abs(np.log(proportions / usual)) > math.log(_ALIKE))
-    if unlike > _MOST_UNLIKE or max(usual, 1 / usual) < 2 or settings.max_crop == 1:
+    if unlike > _MOST_UNLIKE or max(usual, 1 / usual) < 2 or max_crop == 1:
         return None
     length = max(usual, 1 / usual)
-    short = max(_SHORTEST_SIDE, round(settings.usual_side / math.sqrt(length)))
+    short = max(_SHORTEST_SIDE, round(usual_side / math.sqrt(length)))
     long = min(_LONGEST_SIDE, round(short * length))
     return (short, long) if usual > 1 else (long, short)

@@ -1,9 +1,8 @@
 """Finds black and white for images that use little of their range, as thermal and dark ones do."""
 
-import hashlib
 from dataclasses import dataclass
 
-from fitgap.data.cache import cache_folder
+from fitgap.data.cache import cache_folder, cache_key
 from fitgap.data.decoding import decode_pixels, deep_values
 from fitgap.data.deep import is_within
 from fitgap.data.ranges import sample_of, thinned, used_range
@@ -48,10 +47,8 @@ def find_levels(source: Source, settings: DataSettings) -> Levels:
         if not entry.split or split_role(entry.split) == "train"
     ]
     sample = [training[at] for at in sample_of(len(training))]
-    described = ascii(
-        (_VERSION, source.identity, [source.entries[position][:3] for position in sample])
-    )
-    saved = cache_folder() / f"levels-{hashlib.sha256(described.encode()).hexdigest()[:24]}.json"
+    key = cache_key(_VERSION, source.identity, [source.entries[at][:3] for at in sample])
+    saved = cache_folder() / f"levels-{key}.json"
     if not saved.exists():
         deep_range = _deep_range(source, sample)
         write_json(saved, Levels(deep_range, 1 if deep_range else _gain(source, sample)))

@@ -54,7 +54,7 @@ class Provenance:
         ]
         changes = {
             "new": [path for path in now.images if path not in self.images],
-            "replaced": ["the --network file"] * (self.network != now.network),
+            "replaced": ["the --network file"] if self.network != now.network else [],
             "gone": [path for path in self.images if path not in now.images],
             **{
                 kind: [path for path, was, present in both if was[field] != present[field]]
@@ -74,7 +74,7 @@ def take_provenance(collection: Collection, splits: Splits, network: Path | None
         for role, positions in splits.by_role().items()
         for at in positions.tolist()
     }
-    fingerprint = hashlib.sha256(ascii(sorted(images.items())).encode()).hexdigest()[:32]
+    fingerprint = collection.fingerprint(*splits.by_role().values())
     digest = hashlib.sha256(network.read_bytes()).hexdigest()[:32] if network else None
     return Provenance(_versions(), fingerprint, images, digest)
 

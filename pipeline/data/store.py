@@ -4,7 +4,6 @@ Rows are only ever appended, and the index that makes them count is replaced las
 writer loses nothing, and a run that has the store mapped never sees its rows change.
 """
 
-import hashlib
 import math
 import os
 from collections.abc import Callable
@@ -17,7 +16,7 @@ import msgspec
 import numpy as np
 from filelock import FileLock
 
-from fitgap.data.cache import cache_folder
+from fitgap.data.cache import cache_folder, cache_key
 from fitgap.data.decoding import (
     THUMBNAIL_SIDE,
     Decoded,
@@ -25,7 +24,7 @@ from fitgap.data.decoding import (
     decode,
     ignoring_warnings,
 )
-from fitgap.data.framing import choose_shape
+from fitgap.data.framing import USUAL_SIDE, choose_shape
 from fitgap.data.levels import Levels, find_levels
 from fitgap.data.parallel import decode_all
 from fitgap.data.source import Raw, Skipped, Source
@@ -82,12 +81,12 @@ class Prepared:
     levels: Levels = field(default_factory=Levels)
 
 
-def prepare(source: Source, settings: DataSettings) -> Prepared:
+def prepare(source: Source, settings: DataSettings, usual_side: int = USUAL_SIDE) -> Prepared:
     """Bring the source's store up to date, decoding only what is new or changed."""
     with ignoring_warnings():
-        shape, levels = choose_shape(source, settings), find_levels(source, settings)
-        described = ascii((STORE_VERSION, source.identity, shape, levels, settings.max_crop))
-        folder = cache_folder() / hashlib.sha256(described.encode()).hexdigest()[:24]
+        shape, levels = choose_shape(source, settings, usual_side), find_levels(source, settings)
+        key = cache_key(STORE_VERSION, source.identity, shape, levels, settings.max_crop)
+        folder = cache_folder() / key
         folder.mkdir(exist_ok=True)
         decoder = partial(decode, shape=shape, max_crop=settings.max_crop, **vars(levels))
         with FileLock(folder / "lock"):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fitgap.data.duplicates import members
+from fitgap.data.groups import members
 
 
 def shuffled_groups(

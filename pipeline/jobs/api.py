@@ -9,71 +9,70 @@ import numpy as np
 from fitgap import settings
 from fitgap.data.audit import Audit
 from fitgap.errors import FitgapError
-from fitgap.framework import quiet_import
+from fitgap.explain.explanation import Explanation
+from fitgap.jobs.dispatch import run_job
 from fitgap.jobs.saved_run import SavedRun
-from fitgap.jobs.saved_settings import load_settings
+from fitgap.jobs.saved_settings import job_name, load_settings
 from fitgap.jobs.staging import Data, Name, Network, data_path, with_network
 from fitgap.serving.answers import Answers
+from fitgap.settings.checks import Checked
 from fitgap.settings.options import from_python
-from fitgap.study.explaining.explanation import Explanation
-from fitgap.study.records import Study
+from fitgap.study.findings import Study
 
 Run = SavedRun | Name
 
 
 def audit(data: Data = None, **options: Any) -> Audit:
-    """What is in the data: classes, splits, broken files, duplicates and leaks."""
-    return _run("audit", settings.AuditSettings, data=data_path(data), **options)
+    """Show what is in the data: classes, splits, broken files, duplicates and leaks."""
+    return _run(settings.AuditSettings, data=data_path(data), **options)
 
 
 def train(data: Data = None, *, network: Network = None, **options: Any) -> SavedRun:
     """Train a classifier, measure its gap, and export it."""
-    return _run("train", settings.TrainSettings, data=data_path(data), network=network, **options)
+    return _run(settings.TrainSettings, data=data_path(data), network=network, **options)
 
 
 def compare(data: Data = None, *, network: Network = None, **options: Any) -> Study:
     """Find out which regularisers help."""
-    return _run(
-        "compare", settings.CompareSettings, data=data_path(data), network=network, **options
-    )
+    return _run(settings.CompareSettings, data=data_path(data), network=network, **options)
 
 
 def tune(data: Data = None, *, network: Network = None, **options: Any) -> SavedRun:
     """Search for the best strengths and rate, then train with them."""
-    return _run("tune", settings.TuneSettings, data=data_path(data), network=network, **options)
+    return _run(settings.TuneSettings, data=data_path(data), network=network, **options)
 
 
 def explain(
     run: Run, other: Run | None = None, *, data: Data = None, **options: Any
 ) -> Explanation:
-    """What the regularisers did to a run's weights."""
+    """Show what the regularisers did to a run's weights."""
     folders = {"run": _folder(run), "other": other and _folder(other)}
-    return _run("explain", settings.ExplainSettings, **folders, data=data_path(data), **options)
+    return _run(settings.ExplainSettings, **folders, data=data_path(data), **options)
 
 
 def export(run: Run) -> Path:
     """Write the SavedModel of a run that has none, and return its folder."""
-    return _run("export", settings.ExportSettings, run=_folder(run))
+    return _run(settings.ExportSettings, run=_folder(run))
 
 
 def predict(run: Run, images: Data | np.ndarray | list[Name], **options: Any) -> Answers:
-    """A run's answers for some images, and its score on those that have labels."""
+    """Classify images with a run's model, and score it on those that have labels."""
     if isinstance(images, np.ndarray):
         images = images[None] if images.ndim == 2 or images.shape[2:] in ((3,), (4,)) else images
         images = {"x": images}
     names = tuple(map(data_path, images if isinstance(images, list) else [images]))
-    return _run("predict", settings.PredictSettings, run=_folder(run), images=names, **options)
+    return _run(settings.PredictSettings, run=_folder(run), images=names, **options)
 
 
-def _run(job: str, kind: type, **options: Any) -> Any:
+def _run(kind: type[Checked], **options: Any) -> Any:
     if issubclass(kind, settings.DataSettings) and (config := options.pop("config", None)):
         saved = vars(load_settings(Path(config).expanduser(), kind))
         options = saved | {name: value for name, value in options.items() if value is not None}
     if issubclass(kind, settings.Recipe):
         options = with_network(options, has_workers=hasattr(kind, "workers"))
     if unknown := options.keys() - {field.name for field in fields(kind)}:
-        raise FitgapError(f"{job} has no option {min(unknown)}.")
-    return getattr(quiet_import(f"fitgap.jobs.{job}"), job)(from_python(kind, options))
+        raise FitgapError(f"{job_name(kind)} has no option {min(unknown)}.")
+    return run_job(from_python(kind, options))
 
 
 def _folder(run: Run) -> Path:

@@ -13,6 +13,7 @@ from fitgap.settings import AuditSettings
 
 
 def audit(settings: AuditSettings) -> Audit:
+    """Read and split the data, and write and show what was found."""
     with claim_folder(settings, dated("audit")) as folder:
         collection = load_collection(settings)
         splits = make_splits(collection, settings)

@@ -9,7 +9,7 @@ from fitgap.data.collection import Collection
 from fitgap.data.splits import Splits
 from fitgap.errors import DivergedError
 from fitgap.files import read_json, write_json
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 from fitgap.jobs.earlier import check_study_can_carry_on
 from fitgap.jobs.folder import claim_folder, dated, is_finished, unfinished
 from fitgap.jobs.networks import (
@@ -18,28 +18,25 @@ from fitgap.jobs.networks import (
     prepare_workload,
     without_idle_dropout,
 )
-from fitgap.jobs.preparation import (
-    audit_folds,
-    check_finished_job,
-    prepare_data,
-)
+from fitgap.jobs.preparation import audit_folds, check_finished_job, prepare_data
 from fitgap.jobs.saved_settings import as_begun
 from fitgap.progress import progress_bar
 from fitgap.report.console import say
-from fitgap.report.review import save_pictures
+from fitgap.report.predictions import save_pictures
 from fitgap.report.study import show_plan, show_study
 from fitgap.report.study_page import write_study_page
 from fitgap.settings import CompareSettings
 from fitgap.study.analysis import analyse
 from fitgap.study.arms import plan_arms
 from fitgap.study.design import Design, Task, plan_study
+from fitgap.study.findings import Study
 from fitgap.study.outcomes import OutcomeStore
-from fitgap.study.records import Study
 from fitgap.study.scheduling import open_pool, run_tasks
-from fitgap.training.records import Machine
+from fitgap.training.result import Machine
 
 
 def compare(settings: CompareSettings) -> Study:
+    """Run a study, or whatever is left of it, and show its findings."""
     asked_for = [arm.recipe for arm in plan_arms(settings)]
     begun = unfinished(settings, "study", "study.json")
     with claim_folder(settings, dated("study"), begun) as folder:
@@ -62,12 +59,14 @@ def _finish_study(
 ) -> None:
     arms = plan_arms(without_idle_dropout(settings, collection))
     recipes = [arm.recipe for arm in arms]
-    for recipe in recipes:
-        checked_architecture(recipe, collection)
+    architectures = [checked_architecture(recipe, collection) for recipe in recipes]
     design, store = plan_study(settings, arms, collection, splits.unsealed), OutcomeStore(folder)
     store.bind(design.fingerprint(collection))
     audit_folds(folder, collection, design)
-    machine = quiet_import("fitgap.training.device.policy").policy_for(settings).machine
+    with quiet_imports():
+        from fitgap.training.device.policy import policy_for
+        from fitgap.training.preview import augmentation_grid
+    machine = policy_for(settings).machine
     check_study_can_carry_on(folder, recipes, machine.precision, len(design.pool))
     if settings.ray:
         machine = Machine(machine.backend, f"Ray at {settings.ray}", settings.precision)
@@ -78,10 +77,9 @@ def _finish_study(
         raise DivergedError(f"in every arm, so the study in {folder} is over")
     study = analyse(design, collection, store.load, machine, diverged)
     shown = next((recipe for recipe in recipes if recipe.augment), recipes[0])
-    preview = quiet_import("fitgap.training.preview")
-    augmented = preview.augmentation_grid(collection.images, design.pool, shown)
+    augmented = augmentation_grid(collection.images, design.pool, shown)
     save_pictures(folder, collection, study.review, augmented)
-    write_json(folder / "study.json", replace(study, backbones=backbone_revisions(recipes)))
+    write_json(folder / "study.json", replace(study, backbones=backbone_revisions(architectures)))
 
 
 def _run_what_is_left(
@@ -105,8 +103,9 @@ def _run_what_is_left(
             advance()
         return None
 
+    workload = prepare_workload(collection, design.recipes, design.pool, design.train_count)
     with (
-        open_pool(prepare_workload(collection, design), settings.workers, settings.ray) as pool,
+        open_pool(workload, settings.workers, settings.ray) as pool,
         progress_bar("Runs", len(tasks), done) as advance,
     ):
         for task, outcomes in run_tasks(take, pool):

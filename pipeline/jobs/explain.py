@@ -1,25 +1,36 @@
 """`explain`: what the regularisers did to a run's weights."""
 
+from fitgap.explain.explanation import Explanation
 from fitgap.files import write_json
-from fitgap.framework import quiet_import
-from fitgap.jobs.folder import claim_folder
+from fitgap.framework import quiet_imports
+from fitgap.jobs.folder import NETWORK, claim_folder
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.report.console import say
 from fitgap.report.explanation import show_explanation
 from fitgap.report.explanation_page import save_explanation_pictures, write_explanation_page
 from fitgap.settings import ExplainSettings
-from fitgap.study.explaining.explanation import Explanation
 
 
 def explain(settings: ExplainSettings) -> Explanation:
+    """Measure a run, and write and show what was found."""
     run = SavedRun.open(settings.run)
     other = SavedRun.open(settings.other) if settings.other else None
     with claim_folder(settings, run.folder / "explain") as folder:
         collection, splits = run.load_data(settings.data)
-        measurements = quiet_import("fitgap.jobs.measurements")
-        if idle := quiet_import("fitgap.training.device.hardware").detect_hardware().unused:
+        with quiet_imports():
+            from fitgap.explain.measuring import Subject, measure
+            from fitgap.training.device.hardware import detect_hardware
+        if idle := detect_hardware().unused:
             say(idle, style="yellow")
-        explanation, kernels = measurements.measure(run, other, collection, splits, settings.images)
+
+        def subject(each: SavedRun) -> Subject:
+            is_alike = (each.framing, each.result.levels) == (run.framing, run.result.levels)
+            data = (collection, splits) if is_alike else each.load_data()
+            architecture = each.result.architecture.as_explained(each.folder / NETWORK)
+            return Subject(str(each.folder), each.load_model(), architecture, *data)
+
+        subjects = [subject(each) for each in (run, other) if each]
+        explanation, kernels = measure(subjects, run.result.strengths, settings.images)
         save_explanation_pictures(folder, explanation, collection, kernels)
         write_json(folder / "explain.json", explanation)
         write_explanation_page(folder)

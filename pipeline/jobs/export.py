@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fitgap.errors import FitgapError
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.report.console import say
 from fitgap.report.run import describe_export
@@ -15,6 +15,7 @@ from fitgap.settings import ExportSettings
 
 
 def export(settings: ExportSettings) -> Path:
+    """Write a run's SavedModel unless it has one, and return that folder."""
     run = SavedRun.open(settings.run)
     destination = run.folder / "saved_model"
     if destination.exists():
@@ -23,7 +24,10 @@ def export(settings: ExportSettings) -> Path:
 
     if "keras" not in sys.modules:
         os.environ["KERAS_BACKEND"] = "tensorflow"
-    exporting, keras = quiet_import("fitgap.jobs.exporting"), quiet_import("keras")
+    with quiet_imports():
+        import keras
+
+        from fitgap.jobs import exporting
     if keras.backend.backend() != "tensorflow":
         raise FitgapError(f"Keras is on another backend here. Run: fitgap export {run.folder}")
     # The run's images may be on another machine, and any input will do to compare two models.

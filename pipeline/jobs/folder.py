@@ -23,15 +23,17 @@ _IRREPLACEABLE = ("model.keras", CHECKPOINT, "outcomes", JOURNAL)
 
 
 def dated(kind: str) -> Path:
+    """Return the default folder for a job of this kind that begins now."""
     return RUNS / f"{datetime.now():%Y%m%d-%H%M%S}-{kind}"
 
 
 def is_finished(folder: Path, last_file: str) -> bool:
+    """Say whether a job has written its last file, and has no training left to do."""
     return (folder / last_file).exists() and not (folder / CHECKPOINT).exists()
 
 
 def unfinished(settings: Any, kind: str, last_file: str) -> Path | None:
-    """A folder named by `dated(kind)` that has these settings, and is not finished."""
+    """Return any folder named by `dated(kind)` that has these settings, and is not finished."""
     begun = (f for f in sorted(RUNS.glob(f"*-{kind}*")) if not is_finished(f, last_file))
     return next((f for f in begun if was_begun_in(f, settings) and not changes(f, settings)), None)
 

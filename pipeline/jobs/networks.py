@@ -2,85 +2,77 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fitgap.data.collection import Collection
 from fitgap.errors import reported
-from fitgap.framework import quiet_import
-from fitgap.models import hub
-from fitgap.models.architecture import Architecture, ModelError
+from fitgap.framework import quiet_imports
+from fitgap.models.architecture import Architecture, ModelError, Problem
 from fitgap.settings import Recipe
-from fitgap.study.design import Design
-from fitgap.study.workload import Workload
-from fitgap.training.features import Features
-from fitgap.training.plan import (
-    check_regularisers_act,
-    plan_architecture,
-    takes_dropout,
-)
+from fitgap.training.features import Features, cached_backbone
+from fitgap.training.plan import check_regularisers_act, plan_architecture
+from fitgap.training.workload import Workload
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
 
 
 def checked_architecture(recipe: Recipe, collection: Collection) -> Architecture:
-    """Return the recipe's network, or refuse it. Only a user's own makes this load Keras."""
-    architecture = plan_architecture(recipe, collection.images.shape, len(collection.classes))
-    if architecture.own:
-        with reported(ModelError):
-            own = quiet_import("fitgap.models.own")
-            architecture = own.described(architecture, collection.pixel_range)
+    """Return the recipe's network, or refuse it."""
+    with quiet_imports():
+        architecture = plan_architecture(recipe, _problem(collection))
     check_regularisers_act(recipe, architecture)
     return architecture
 
 
 def without_idle_dropout(recipe: AnyRecipe, collection: Collection) -> AnyRecipe:
     """Return the recipe less the dropout that it has by default, if its network takes none."""
-    if takes_dropout(checked_architecture(recipe, collection)):
+    if checked_architecture(recipe, collection).dropout_sites:
         return recipe
     return replace(recipe, reg=tuple(name for name in recipe.reg if name != "dropout"))
 
 
 @reported(ModelError)
-def backbone_revisions(recipes: Sequence[Recipe]) -> dict[str, str | None]:
-    return {
-        r.backbone_name: hub.revision(r.backbone_name) for r in recipes if r.model == "pretrained"
-    }
+def backbone_revisions(architectures: Sequence[Architecture]) -> dict[str, str | None]:
+    """Return the hub's commit for each backbone among the networks."""
+    return {name: at for each in architectures for name, at in each.backbone_revisions().items()}
 
 
-def prepare_features(
+def prepare_workload(
     collection: Collection,
-    recipes: Sequence[Recipe],
-    trained: np.ndarray,
-    scored: np.ndarray,
-    pool_count: int,
-) -> dict[str, Features]:
-    """For each frozen backbone among the recipes, by its name."""
-    frozen = [recipe for recipe in recipes if recipe.is_frozen]
-    return {
-        name: quiet_import("fitgap.training.extraction").extract_features(
-            collection.images,
-            [r for r in frozen if r.backbone_name == name],
-            trained,
-            scored,
-            pool_count,
-        )
-        for name in dict.fromkeys(recipe.backbone_name for recipe in frozen)
-    }
+    recipes: list[Recipe],
+    pool: np.ndarray,
+    train_count: int,
+    trained: np.ndarray | None = None,
+    scored: np.ndarray | None = None,
+) -> Workload:
+    """Return what a fitter needs, with the features of any frozen backbone.
+
+    Args:
+        pool: the train and dev images.
+        trained, scored: the images that are ever trained on or scored, if not just the pool.
+    """
+    trained, scored = (pool if each is None else each for each in (trained, scored))
+    features = {}
+    for name in filter(None, dict.fromkeys(map(cached_backbone, recipes))):
+        sharing = [recipe for recipe in recipes if cached_backbone(recipe) == name]
+        features[name] = _extract(name, collection, sharing, trained, scored, len(pool))
+    problem = _problem(collection)
+    return Workload(collection.images, collection.labels, problem, recipes, train_count, features)
 
 
-def plain_features(collection: Collection, recipe: Recipe, positions: np.ndarray) -> np.ndarray:
-    """Return `[len(positions), features]`, from the recipe's backbone, with no augmentation."""
-    plain = Recipe(model="pretrained", backbone=recipe.backbone, augment=())
-    (features,) = prepare_features(collection, [plain], positions, positions, 0).values()
-    return features.rows[positions, 0, 0]
+def plain_features(collection: Collection, backbone: str, positions: np.ndarray) -> np.ndarray:
+    """Return a backbone's `[len(positions), features]`, with no augmentation."""
+    return _extract(backbone, collection, [], positions, positions, 0).rows[positions, 0, 0]
 
 
-def prepare_workload(collection: Collection, design: Design) -> Workload:
-    recipes = [arm.recipe for arm in design.arms]
-    features = prepare_features(collection, recipes, design.pool, design.pool, len(design.pool))
-    images, labels, classes = collection.images, collection.labels, collection.classes
-    return Workload(
-        images, labels, len(classes), recipes, design.train_count, features, collection.pixel_range
-    )
+def _extract(backbone: str, collection: Collection, *wanted: Any) -> Features:
+    with quiet_imports():
+        from fitgap.training.extraction import extract_features
+    return extract_features(backbone, collection.images, *wanted)
+
+
+def _problem(collection: Collection) -> Problem:
+    _, height, width, _ = collection.images.shape
+    return Problem((height, width), len(collection.classes), collection.pixel_range)

@@ -15,7 +15,7 @@ from fitgap.data.source import Entry, Raw, Skipped
 from fitgap.data.sources.loose import open_loose
 from fitgap.errors import FitgapError, some
 from fitgap.files import write_csv
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.progress import progress_bar
 from fitgap.report.answers import show_answers
@@ -24,6 +24,7 @@ from fitgap.settings import PredictSettings
 
 
 def predict(settings: PredictSettings) -> Answers:
+    """Classify the images, and show or save the answers."""
     run = SavedRun.open(settings.run)
     out = settings.out and _writable(Path(settings.out).expanduser())
     trained_on, classes = run.settings, run.result.classes
@@ -58,9 +59,12 @@ def predict(settings: PredictSettings) -> Answers:
                         seen_in.append(role)
                         yield pixels
 
-        prediction, model = quiet_import("fitgap.serving.prediction"), run.load_model()
+        with quiet_imports():
+            from fitgap.serving.prediction import probabilities_for
+            from fitgap.training.device.hardware import detect_hardware
+        model = run.load_model()
         with progress_bar("Images", total) as advance:
-            probabilities = prediction.probabilities_for(model, architecture, readable(), total)
+            probabilities = probabilities_for(model, architecture, readable(), total)
     if not entries:
         reasons = some((f"{file.path} ({file.reason})" for file in skipped), limit=3)
         raise FitgapError(f"No image could be read: {reasons or 'none was given'}.")
@@ -76,7 +80,7 @@ def predict(settings: PredictSettings) -> Answers:
     if out:
         write_csv(out, (*COLUMNS, *classes), answers.rows())
     notes = [note for source in sources for note in source.notes]
-    show_answers(answers, [*notes, *filter(None, [prediction.idle_card()])], out)
+    show_answers(answers, [*notes, *filter(None, [detect_hardware().unused])], out)
     return answers
 
 

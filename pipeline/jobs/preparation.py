@@ -10,28 +10,29 @@ import numpy as np
 
 from fitgap.data.audit import FOLDS, Audit, take_audit
 from fitgap.data.collection import Collection, load_collection
-from fitgap.data.kinship import straddling
 from fitgap.data.mirroring import mirror_accuracies
 from fitgap.data.provenance import Provenance, take_provenance, this_release
-from fitgap.data.shots import find_shots
+from fitgap.data.relatives.shots import find_shots
+from fitgap.data.relatives.summary import straddling
 from fitgap.data.splits import Splits, check_splits, make_splits, write_splits
-from fitgap.errors import FitgapError
+from fitgap.errors import FitgapError, reported
 from fitgap.files import read_json, replacing, write_json
 from fitgap.jobs.folder import NETWORK
 from fitgap.jobs.networks import plain_features
 from fitgap.jobs.saved_settings import save_settings
+from fitgap.models.architecture import ModelError
+from fitgap.models.families import family_of
+from fitgap.models.own import network_path
 from fitgap.report.console import say
 from fitgap.report.contact_sheet import save_relatives_sheet
 from fitgap.report.data import show_data, show_findings
-from fitgap.settings import DataSettings, Recipe, TrainSettings
-from fitgap.settings.commands import CrossValidated
-from fitgap.settings.switches import AUTO_FLIP, with_flip
+from fitgap.settings import Recipe
+from fitgap.settings.commands import TrainingJob
+from fitgap.settings.strengths import AUTO_FLIP, with_flip
 from fitgap.study.design import Design
-from fitgap.training.plan import (
-    network_file,
-)
+from fitgap.training.features import cached_backbone
 
-Job = TypeVar("Job", bound=TrainSettings | CrossValidated)
+Job = TypeVar("Job", bound=TrainingJob)
 
 
 def prepare_data(
@@ -43,7 +44,7 @@ def prepare_data(
         recipes: all that the job will train.
     """
     collection, splits, network = _read_inputs(settings, pool_dev)
-    if grouping := _grouping_recipe(settings, recipes):
+    if grouping := _grouping_backbone(settings, recipes):
         check_splits(collection, splits)  # before the minutes that features can take
         used = np.union1d(splits.unsealed, splits.test)
         shots = find_shots(plain_features(collection, grouping, used), used)
@@ -82,9 +83,13 @@ def prepare_data(
     return settings, collection, splits
 
 
-def _grouping_recipe(settings: DataSettings, recipes: Sequence[Recipe]) -> Recipe | None:
-    """The first whose backbone's features are computed anyway, and so can show relatives."""
-    return next((r for r in recipes if r.is_frozen and settings.groups == "auto"), None)
+def _grouping_backbone(settings: TrainingJob, recipes: Sequence[Recipe]) -> str | None:
+    """The first backbone whose features are computed anyway, and so can show relatives."""
+    return (
+        next(filter(None, map(cached_backbone, recipes)), None)
+        if settings.groups == "auto"
+        else None
+    )
 
 
 def _judge_flips(collection: Collection, splits: Splits) -> tuple[bool, Collection]:
@@ -111,7 +116,7 @@ def audit_folds(folder: Path, collection: Collection, design: Design) -> None:
 
 
 def check_finished_job(
-    settings: DataSettings, folder: Path, recipes: Sequence[Recipe], pool_dev: bool = False
+    settings: TrainingJob, folder: Path, recipes: Sequence[Recipe], pool_dev: bool = False
 ) -> None:
     """Keep a finished job's results from passing for those of other data. They need no data."""
     begun = read_json(folder / "provenance.json", Provenance)
@@ -126,7 +131,7 @@ def check_finished_job(
     except FitgapError as error:
         say(f"Its inputs could not be checked: {error}", style="yellow")
         return
-    if is_earlier or _grouping_recipe(settings, recipes):
+    if is_earlier or _grouping_backbone(settings, recipes):
         splits = begun.saved_splits(collection, splits)
     if differences := begun.differences(take_provenance(collection, splits, network)):
         if not is_earlier:
@@ -134,10 +139,10 @@ def check_finished_job(
         say(_have_changed(folder, begun, differences), style="yellow")
 
 
-def _read_inputs(settings: DataSettings, pool_dev: bool) -> tuple[Collection, Splits, Path | None]:
-    network = getattr(settings, "network", None)
-    network = network and network_file(network)
-    collection = load_collection(settings)
+def _read_inputs(settings: TrainingJob, pool_dev: bool) -> tuple[Collection, Splits, Path | None]:
+    with reported(ModelError):
+        network = network_path(settings.network) if settings.network else None
+    collection = load_collection(settings, family_of(settings).defaults.side)
     collection.check_trainable()
     return collection, make_splits(collection, settings, pool_dev), network
 

@@ -19,30 +19,34 @@ from fitgap.data.sources.array_values import is_usual
 from fitgap.data.splits import Splits
 from fitgap.errors import FitgapError, reported
 from fitgap.files import read_json
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 from fitgap.jobs.saved_settings import read_settings
-from fitgap.models.architecture import ModelError
+from fitgap.models.architecture import Architecture, ModelError
+from fitgap.models.families import family_of
 from fitgap.settings import TrainSettings
-from fitgap.training.records import Result
+from fitgap.training.result import Result, read_result
 
 
 @dataclass(frozen=True)
 class SavedRun:
+    """A finished run: its folder, its options, and the fields of its result.json."""
+
     folder: Path
-    result: Result
+    settings: TrainSettings
+    result: Result[Architecture]
+
+    def __repr__(self) -> str:
+        return f"Run in {self.folder}\n{self.result!r}"
 
     @classmethod
     def open(cls, path: Path) -> "SavedRun":
+        """Read a run's folder, or say why it is not one."""
         folder = Path(path).expanduser()
-        if not all((folder / name).is_file() for name in ("result.json", "model.keras")):
-            raise FitgapError(
-                f"{folder} is not a finished run: it needs result.json and model.keras."
-            )
-        return cls(folder, read_json(folder / "result.json", Result))
-
-    @property
-    def settings(self) -> TrainSettings:
-        return read_settings(self.folder / "settings.json", TrainSettings)
+        needed = ("result.json", "model.keras", "settings.json")
+        if not all((folder / name).is_file() for name in needed):
+            raise FitgapError(f"{folder} is not a finished run: it needs {', '.join(needed)}.")
+        settings = read_settings(folder / "settings.json", TrainSettings)
+        return cls(folder, settings, read_result(folder, settings))
 
     @property
     def framing(self) -> Framing:
@@ -72,12 +76,14 @@ class SavedRun:
 
     @reported(ModelError)
     def load_model(self) -> Any:
-        """The Keras model: uint8 images to probabilities."""
+        """Return the Keras model, which turns uint8 images into probabilities."""
         path = self.folder / "model.keras"
-        if self.result.architecture.backbone:
-            quiet_import("fitgap.models.backbones").require("keras_hub")
+        with quiet_imports():
+            import keras
+
+            self.result.architecture.register_layers()
         try:
-            return quiet_import("keras").saving.load_model(path, compile=False)
+            return keras.saving.load_model(path, compile=False)
         except (ValueError, OSError) as error:
             raise FitgapError(f"{path} is damaged.") from error
         except TypeError as error:
@@ -86,10 +92,10 @@ class SavedRun:
             ) from error
 
     def load_data(self, moved_to: str | None = None) -> tuple[Collection, Splits]:
-        """The very images that it trained on and watched. The test set stays sealed."""
+        """Return the very images that it trained on and watched. The test set stays sealed."""
         settings = replace(self.settings, data=moved_to or self.settings.data)
         try:
-            return self._find_images(load_collection(settings))
+            return self._find_images(settings)
         except FitgapError:
             if is_tree(settings.data):
                 # An earlier release may have read it otherwise, or a table may have been added.
@@ -103,10 +109,11 @@ class SavedRun:
                     group_column=None,
                 )
                 with suppress(FitgapError):
-                    return self._find_images(load_collection(as_saved))
+                    return self._find_images(as_saved)
             raise
 
-    def _find_images(self, collection: Collection) -> tuple[Collection, Splits]:
+    def _find_images(self, settings: TrainSettings) -> tuple[Collection, Splits]:
+        collection = load_collection(settings, family_of(settings).defaults.side)
         saved = read_splits(self.folder / "splits.csv")
         roles = np.array([saved.get(path, "") for path in collection.paths])
         splits = Splits(np.flatnonzero(roles == "train"), np.flatnonzero(roles == "dev"))

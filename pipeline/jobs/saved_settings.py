@@ -10,7 +10,7 @@ from fitgap.files import read_json, write_json
 from fitgap.settings import DataSettings, TuneSettings
 from fitgap.settings.checks import option
 from fitgap.settings.options import as_typed
-from fitgap.settings.switches import AUTO_FLIP, with_flip
+from fitgap.settings.strengths import AUTO_FLIP, with_flip
 
 Settings = TypeVar("Settings")
 
@@ -20,22 +20,24 @@ _PATHS = ("data", "splits", "image_root", "network", "backbone", "run", "other")
 
 
 def save_settings(folder: Path, settings: Any) -> None:
+    """Write a job's settings in its folder, with absolute paths."""
     write_json(
-        _file(folder, type(settings)), {"job": _job(type(settings)), **vars(_anchored(settings))}
+        _file(folder, type(settings)),
+        {"job": job_name(type(settings)), **vars(_anchored(settings))},
     )
 
 
 def load_settings(path: Path, kind: type[Settings]) -> Settings:
-    """From a file, or a job's folder. Whatever says where it ran is left out."""
+    """Read settings from a file or a job's folder, less whatever says where it ran."""
     file = _file(path, kind) if path.is_dir() else path
     if not file.is_file():
         raise FitgapError(f"There is no file of settings at {file}.")
     saved = read_json(file, dict)
-    if saved.get("job", _job(kind)) != _job(kind):
-        raise FitgapError(f"{file} holds the settings of {saved['job']}, not of {_job(kind)}.")
+    if saved.get("job", job_name(kind)) != job_name(kind):
+        raise FitgapError(f"{file} holds the settings of {saved['job']}, not of {job_name(kind)}.")
     names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
     if unknown := saved.keys() - names - {"job"}:
-        raise FitgapError(f"{file} has a setting that {_job(kind)} does not: {min(unknown)}.")
+        raise FitgapError(f"{file} has a setting that {job_name(kind)} does not: {min(unknown)}.")
     local = dict.fromkeys(names & {"out", "workers", "ray"})
     return replace(read_settings(file, kind), **local)  # type: ignore[type-var]
 
@@ -72,15 +74,16 @@ def _unsaid(file: Path, kind: type) -> dict[str, Any]:
 
 
 def was_begun_in(folder: Path, settings: Any) -> bool:
-    """Whether a job of this kind was begun there."""
+    """Say whether a job of this kind was begun there."""
     file = _file(folder, type(settings))
     try:
-        return file.is_file() and read_json(file, dict).get("job") == _job(type(settings))
+        return file.is_file() and read_json(file, dict).get("job") == job_name(type(settings))
     except FitgapError:  # somebody else's file of that name
         return False
 
 
 def changes(folder: Path, settings: Any) -> list[str]:
+    """Name the settings that differ from those with which the job in `folder` was begun."""
     saved, wanted = (
         _anchored(load_settings(folder, type(settings))),
         _anchored(as_begun(folder, settings)),
@@ -93,7 +96,8 @@ def changes(folder: Path, settings: Any) -> list[str]:
     ]
 
 
-def _job(kind: type) -> str:
+def job_name(kind: type) -> str:
+    """Return the command that a class of settings is for."""
     return kind.__name__.removesuffix("Settings").lower()
 
 

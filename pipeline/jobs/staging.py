@@ -14,7 +14,7 @@ from fitgap.data.cache import cache_folder
 from fitgap.data.sources.array_values import as_text
 from fitgap.errors import FitgapError
 from fitgap.files import replacing
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 
 Name = str | PathLike[str]
 # What --data takes; (images, labels); or arrays by the keys that an .npz may have.
@@ -25,6 +25,7 @@ _MISSING = ("None", "nan", "<NA>")
 
 
 def data_path(data: Data) -> str | None:
+    """Return what `--data` would be given for `data`. Arrays are saved in the cache for that."""
     if data is None or isinstance(data, str | PathLike):
         return None if data is None else fspath(data)
     if not (isinstance(data, Mapping) or (isinstance(data, tuple) and len(data) == 2)):
@@ -61,7 +62,9 @@ def with_network(options: dict[str, Any], has_workers: bool) -> dict[str, Any]:
     network = options.get("network")
     if network is None or isinstance(network, str | PathLike):
         return {**options, "network": network and fspath(network)}
-    base, kept = quiet_import("fitgap.models.own.base"), list(network.non_trainable_weights)
+    with quiet_imports():
+        from fitgap.models.own import base
+    kept = list(network.non_trainable_weights)
     is_asked = options.get("unfrozen") == "keep" or "--unfrozen" in str(options.get("arm"))
     if is_asked or base.unfrozen_for_fine_tuning(network):
         kept += [each for layer in base.base_layers(network).values() for each in layer.weights]
@@ -80,9 +83,11 @@ def with_network(options: dict[str, Any], has_workers: bool) -> dict[str, Any]:
 
 def _structure(network: Any) -> str:
     """Less the names that Keras makes up, so that a job can carry on in a new process."""
+    from fitgap.models.keras_internals import sublayers
+
     with warnings.catch_warnings(action="ignore"):  # of Lambda layers, which loading refuses
         text = re.sub(r'"shared_object_id": \d+', "", network.to_json())
-    for number, layer in enumerate(network._flatten_layers()):
+    for number, layer in enumerate(sublayers(network)):
         text = text.replace(f'"{layer.name}"', f'"{number}"')
     return text
 

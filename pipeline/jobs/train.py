@@ -4,13 +4,14 @@ from pathlib import Path
 
 from fitgap.data.collection import Collection
 from fitgap.data.splits import Splits
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 from fitgap.jobs.earlier import check_run_can_carry_on
 from fitgap.jobs.folder import CHECKPOINT, claim_folder, dated, is_finished
 from fitgap.jobs.networks import checked_architecture
 from fitgap.jobs.preparation import check_finished_job, prepare_data
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.jobs.saved_settings import as_begun
+from fitgap.models.families import family_of
 from fitgap.report.console import say
 from fitgap.report.data import show_caveats
 from fitgap.report.run import show_files, show_result
@@ -18,7 +19,8 @@ from fitgap.settings import TrainSettings
 
 
 def train(settings: TrainSettings) -> SavedRun:
-    with claim_folder(settings, dated(settings.model_name)) as folder:
+    """Train one run, or whatever is left of it, and show its scores."""
+    with claim_folder(settings, dated(family_of(settings).name)) as folder:
         settings = as_begun(folder, settings)
         if is_finished(folder, "result.json"):
             check_finished_job(settings, folder, [settings])
@@ -35,15 +37,18 @@ def finish_run(
 ) -> SavedRun:
     """Do whatever is left of the run in `folder`."""
     # Whatever can be wrong with the input is found before the seconds that Keras takes to load.
-    checked_architecture(settings, collection)
+    architecture = checked_architecture(settings, collection)
     if (folder / CHECKPOINT).exists():
         check_run_can_carry_on(folder, settings)
-    quiet_import("fitgap.jobs.single_run").run(settings, collection, splits, folder, calibrate)
+    with quiet_imports():
+        from fitgap.jobs.single_run import run
+    run(settings, architecture, collection, splits, folder, calibrate)
     show_files(folder)
     return SavedRun.open(folder)
 
 
 def show_finished_run(folder: Path) -> SavedRun:
+    """Show the saved results of a run, and return it."""
     run = SavedRun.open(folder)
     say("This run had finished already. These are its saved results.")
     show_result(run.result, run.settings)

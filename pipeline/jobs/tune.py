@@ -10,11 +10,7 @@ from fitgap.files import read_json, write_json
 from fitgap.jobs.earlier import began_before_0_3
 from fitgap.jobs.folder import JOURNAL, claim_folder, dated, is_finished, unfinished
 from fitgap.jobs.networks import prepare_workload, without_idle_dropout
-from fitgap.jobs.preparation import (
-    audit_folds,
-    check_finished_job,
-    prepare_data,
-)
+from fitgap.jobs.preparation import audit_folds, check_finished_job, prepare_data
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.jobs.saved_settings import as_begun, save_settings
 from fitgap.jobs.train import finish_run, show_finished_run
@@ -32,6 +28,7 @@ from fitgap.study.tuning.space import search_space, with_values
 
 
 def tune(settings: TuneSettings) -> SavedRun:
+    """Run a search, or whatever is left of it, and train the recipe that it chooses."""
     begun = unfinished(settings, "tune", "result.json")
     with claim_folder(settings, dated("tune"), begun) as folder:
         settings, concluded = as_begun(folder, settings), folder / "tune.json"
@@ -65,7 +62,7 @@ def _search(settings: TuneSettings, design: Design, collection: Collection, fold
     if began_before_0_3(folder) and (tuning := _conclude_earlier_search(settings, design, folder)):
         return tuning
     show_search_plan(settings, design, list(search_space(design.arms[0].recipe)))
-    workload = prepare_workload(collection, design)
+    workload = prepare_workload(collection, design.recipes, design.pool, design.train_count)
     with open_pool(workload, settings.workers, settings.ray) as pool:
         search = Search(settings, design, collection.labels, folder / JOURNAL)
         with progress_bar("Seconds", round(60 * settings.minutes), int(search.seconds)) as advance:

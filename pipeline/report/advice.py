@@ -7,33 +7,40 @@ from fitgap.report.diagnosis import BIAS_ERROR, VARIANCE_GAP
 from fitgap.settings import CompareSettings, DataSettings, TrainSettings
 from fitgap.settings.options import as_options
 from fitgap.study.arms import plan_arms
-from fitgap.study.records import Study
+from fitgap.study.findings import Study
+
+
+def quoted(*arms: str) -> str:
+    """Return the names of some arms, set apart from the words around them."""
+    return some(f'"{name}"' for name in arms)
 
 
 def headline(study: Study) -> str:
+    """Say which arms helped or hurt, and which scored best."""
     reference, best = study.arms[0], study.best_arm
     by_verdict = {
         verdict: [arm.name for arm in study.arms if arm.verdict == verdict]
         for verdict in ("helps", "hurts")
     }
     if len(study.arms) == 1:
-        return f"Every arm but {reference.name} diverged. It holds out {reference.accuracy:.1%}."
+        only = quoted(reference.name)
+        return f"Every arm but {only} diverged. It holds out {reference.accuracy:.1%}."
     if by_verdict["helps"]:
-        text = f"Better than {reference.name}: {some(by_verdict['helps'])}."
+        text = f"Better than {quoted(reference.name)}: {quoted(*by_verdict['helps'])}."
     else:
-        text = f"No arm is clearly better than {reference.name}."
+        text = f"No arm is clearly better than {quoted(reference.name)}."
     if by_verdict["hurts"]:
-        text += f" Worse: {some(by_verdict['hurts'])}."
+        text += f" Worse: {quoted(*by_verdict['hurts'])}."
     if best is reference:
         return f"{text} It scored best itself, with {best.accuracy:.1%} held-out accuracy."
     return (
-        f"{text} The best Brier score is from the arm {best.name}, whose held-out accuracy is "
+        f"{text} The best Brier score is from {quoted(best.name)}, whose held-out accuracy is "
         f"{best.accuracy:.1%} against {reference.accuracy:.1%}."
     )
 
 
 def advice(study: Study) -> list[tuple[str, str]]:
-    """Paragraphs, each with its topic."""
+    """Return some paragraphs on what to do next, each with its topic."""
     paragraphs = {
         "Diverged": _diverged(study),
         "Bias": _bias(study),
@@ -46,6 +53,7 @@ def advice(study: Study) -> list[tuple[str, str]]:
 
 
 def train_command(study: Study, settings: CompareSettings) -> str:
+    """Return the command that trains the best arm on all the data."""
     recipe = study.best_arm.recipe
     chosen = {field.name: getattr(settings, field.name) for field in fields(DataSettings)}
     del chosen["dev_fraction"]  # the study's was a share of each fold
@@ -59,8 +67,8 @@ def _diverged(study: Study) -> str:
     if not study.diverged:
         return ""
     return (
-        f"The loss turned NaN or infinite with {some(study.diverged)}. Lower the learning rate or "
-        f"the penalty there. The other arms are compared with {study.arms[0].name}."
+        f"The loss turned NaN or infinite with {quoted(*study.diverged)}. Lower the learning rate "
+        f"or the penalty there. The other arms are compared with {quoted(study.arms[0].name)}."
     )
 
 
@@ -75,23 +83,25 @@ def _bias(study: Study) -> str:
     if best.train_accuracy < 1 - BIAS_ERROR:
         return (
             f"The network can fit its training images ({fittest.train_accuracy:.0%} with "
-            f"{fittest.name}), but {best.name} holds it to {best.train_accuracy:.0%}. "
-            "Try more --epochs or lower strengths."
+            f"{quoted(fittest.name)}), but {quoted(best.name)} holds it to "
+            f"{best.train_accuracy:.0%}. Try more --epochs or lower strengths."
         )
-    return f"Low. The arm {best.name} fits {best.train_accuracy:.0%} of its training images."
+    return (
+        f"Low. The arm {quoted(best.name)} fits {best.train_accuracy:.0%} of its training images."
+    )
 
 
 def _variance(study: Study) -> str:
     reference, best = study.arms[0], study.best_arm
-    text = f"The gap is {100 * reference.gap:z.1f} points with {reference.name}"
-    text += "." if best is reference else f", and {100 * best.gap:z.1f} with {best.name}."
+    text = f"The gap is {100 * reference.gap:z.1f} points with {quoted(reference.name)}"
+    text += "." if best is reference else f", and {100 * best.gap:z.1f} with {quoted(best.name)}."
     if not study.has_learnt:
         return (
-            f"{text} It does not clearly beat always naming the commonest class "
+            f"{text} No arm clearly beats always naming the commonest class "
             f"({study.majority_accuracy:.0%}): check the labels, or collect more images."
         )
     if best.gap > VARIANCE_GAP:
-        model = "--model pretrained or " * (best.recipe.model != "pretrained")
+        model = "" if best.recipe.model == "pretrained" else "--model pretrained or "
         return f"{text} To close the rest, add images, or try {model}a --sweep of higher strengths."
     return f"{text} Little is left for a regulariser to close."
 
@@ -100,9 +110,8 @@ def _false_closures(study: Study) -> str:
     names = [arm.name for arm in study.arms if arm.gap_closed_by_fitting_less]
     if not names:
         return ""
-    return (
-        f"With {some(names)} the gap closed only because training accuracy fell. That is no gain."
-    )
+    arms = quoted(*names)
+    return f"With {arms}, the gap closed only because training accuracy fell. That is no gain."
 
 
 def _unclear(study: Study) -> str:
@@ -110,12 +119,12 @@ def _unclear(study: Study) -> str:
     same = [name for name, change in unclear.items() if not change.brier.detectable]
     # No study of n images can see less than about 3 / n: the rule of three.
     sizes = [
-        f"{name} {change.brier.detectable:.2g} "
+        f"{quoted(name)} {change.brier.detectable:.2g} "
         f"(accuracy: {100 * max(change.accuracy.detectable, 3 / study.count):.1f} points)"
-        for name, change in unclear.items()
+        for name, change in sorted(unclear.items(), key=lambda arm: arm[1].brier.detectable)
         if name not in same
     ]
-    sentences = [f"No answer changed at all with {some(same)}."] if same else []
+    sentences = [f"No answer changed at all with {quoted(*same)}."] if same else []
     if sizes:
         sentences.append(
             "It does not mean no effect. The study would probably have seen a change in Brier "
@@ -132,6 +141,6 @@ def _more_data(study: Study) -> str:
     return (
         f"{'It would probably help' if gain.low > 0 else 'No clear sign that it would help'}: "
         f"going from {fewer.train_count:,} to {full.train_count:,} training images changed "
-        f"the accuracy of {full.arm} by {100 * gain.value:+z.1f} points "
+        f"the accuracy of {quoted(full.arm)} by {100 * gain.value:+z.1f} points "
         f"({100 * gain.low:+z.1f} to {100 * gain.high:+z.1f})."
     )

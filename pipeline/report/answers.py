@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from fitgap.errors import some
-from fitgap.report.console import Table, counted, say, show_table
+from fitgap.report.console import TextTable, counted, say, show_table
 from fitgap.report.run import SCORE_HEADER, score_row
 from fitgap.serving.answers import COLUMNS, SEEN, Answers
 
@@ -20,9 +20,11 @@ def show_answers(answers: Answers, notes: list[str], saved_in: Path | None) -> N
         say(f"Skipped {file.path}: {file.reason}", style="yellow")
     if saved_in is None:
         first = islice(answers.rows(), _SHOWN)
-        show_table(Table(COLUMNS, [(str(row[0]), str(row[1]), f"{row[2]:.1%}") for row in first]))
+        show_table(
+            TextTable(COLUMNS, [(str(row[0]), str(row[1]), f"{row[2]:.1%}") for row in first])
+        )
     if answers.scores:
-        show_table(Table(SCORE_HEADER, [score_row(*named) for named in answers.scores.items()]))
+        show_table(TextTable(SCORE_HEADER, [score_row(*named) for named in answers.scores.items()]))
     for remark in _left_out(answers):
         say(remark, style="yellow")
     tally = some(f"{count:,} {name}" for name, count in Counter(answers.labels).most_common())

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from rich import box
 from rich.console import Console
-from rich.table import Table as RichTable
+from rich.table import Table
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LISTED = 10
+_TABLE_WIDTH = 80
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """Text for the terminal or a page. The first column names the row."""
 
     header: Sequence[str]
@@ -20,12 +21,12 @@ class Table(NamedTuple):
 
 
 def console(stderr: bool = False) -> Console:
-    """Markup is off, so that a class called [red] stays text."""
+    """Return a console without markup, so that a class called [red] stays text."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def plain(text: str) -> str:
-    """Without characters that the terminal lacks, or by which a file name could drive it."""
+    """Replace the characters that the terminal lacks, or by which a file name could drive it."""
     encoding = console().encoding
     return _CONTROL.sub("?", text).encode(encoding, "replace").decode(encoding)
 
@@ -36,12 +37,14 @@ def say(text: str = "", style: str | None = None) -> None:
 
 
 def show_fields(fields: Iterable[tuple[str, str]]) -> None:
+    """Print each value after its name."""
     for name, value in fields:
         console().print(f"{name:<10}", style="bold", end="")
         say(value)
 
 
 def show_list(heading: str, lines: Sequence[str], rest_in: str) -> None:
+    """Print a heading and the first few lines, if there are any."""
     if lines:
         say(heading, style="yellow")
         for line in lines[:_LISTED]:
@@ -50,15 +53,17 @@ def show_list(heading: str, lines: Sequence[str], rest_in: str) -> None:
             say(f"  and {len(lines) - _LISTED:,} more: see {rest_in}")
 
 
-def show_table(content: Table) -> None:
-    table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+def show_table(content: TextTable) -> None:
+    """Print a table within 80 columns. A cell that is too long for that is folded."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
     for number, name in enumerate(content.header):
         table.add_column(name, justify="right" if number else "left", overflow="fold")
     for row in content.rows:
         table.add_row(*map(plain, row))
     say()
-    console().print(table)
+    console().print(table, width=_TABLE_WIDTH)
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Return a number with its noun, such as "2 images"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -6,7 +6,7 @@ from pathlib import Path
 from fitgap.data.audit import Audit
 from fitgap.errors import some
 from fitgap.files import read_json
-from fitgap.report.console import Table, counted, say, show_fields, show_list, show_table
+from fitgap.report.console import TextTable, counted, say, show_fields, show_list, show_table
 from fitgap.report.contact_sheet import RELATIVES_SHEET
 
 
@@ -69,7 +69,7 @@ def show_audit(audit: Audit) -> None:
     columns = [audit.class_counts, *audit.splits.values()]
     rows = [(name, *(f"{c[i]:,}" for c in columns)) for i, name in enumerate(audit.classes)]
     rows.append(("all", *(f"{sum(counts):,}" for counts in columns)))
-    show_table(Table(("class", "images", *audit.splits), rows))
+    show_table(TextTable(("class", "images", *audit.splits), rows))
     say()
     if audit.sizes:
         sizes = (f"{name} {height} x {width}" for name, (height, width) in audit.sizes.items())

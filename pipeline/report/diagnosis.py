@@ -1,8 +1,8 @@
 """Says in plain words whether a run suffers from bias, variance, both or neither."""
 
+from fitgap.scoring.intervals import accuracy_interval
 from fitgap.settings import Recipe
-from fitgap.training.metrics import accuracy_interval
-from fitgap.training.records import Result
+from fitgap.training.result import Result
 
 # Rules of thumb for a task that people do almost without error.
 BIAS_ERROR = 0.10
@@ -10,23 +10,25 @@ VARIANCE_GAP = 0.05
 
 
 def diagnose(result: Result, recipe: Recipe) -> list[str]:
+    """Return a sentence or two for each problem that a run shows, with what to try."""
     train, dev = result.train, result.dev
     # Balanced too, so that always naming the commonest class does not pass for a fit.
     train_error = 1 - min(train.accuracy, train.balanced_accuracy)
     findings = []
     if train_error > BIAS_ERROR:
-        measure = "balanced " * (train.balanced_accuracy < 1 - BIAS_ERROR <= train.accuracy)
-        accuracy = train.balanced_accuracy if measure else train.accuracy
+        measure, accuracy = "accuracy", train.accuracy
+        if accuracy >= 1 - BIAS_ERROR:
+            measure, accuracy = "balanced accuracy", train.balanced_accuracy
         findings.append(
-            f"High bias: {measure}accuracy is only {accuracy:.0%} on the training images "
+            f"High bias: {measure} is only {accuracy:.0%} on the training images "
             f"themselves. Try {_against_bias(result, recipe)}."
         )
     if result.gap.accuracy > VARIANCE_GAP:
-        sure = accuracy_interval(dev)[1] < train.accuracy
+        sure = accuracy_interval(dev.accuracy, dev.count)[1] < train.accuracy
         doubt = "" if sure else f", though {dev.count:,} dev images are too few to be sure"
         findings.append(
             f"High variance: dev is {100 * result.gap.accuracy:.0f} points behind train{doubt}. "
-            f"Try {_against_variance(recipe)}."
+            f"Try {_against_variance(result, recipe)}."
         )
     return findings or [
         "Neither bias nor variance stands out: the network fits its training images, and dev is "
@@ -43,17 +45,12 @@ def _against_bias(result: Result, recipe: Recipe) -> str:
     ideas = ["more --epochs"] if result.epochs_run == result.epoch_limit else []
     if result.train.balanced_accuracy < result.train.accuracy - 0.1 and not recipe.class_weights:
         ideas.append("--class-weights")
-    if recipe.network:
-        ideas.append("a larger network")
-    elif recipe.model != "pretrained":
-        ideas += ["wider --widths" if recipe.is_heavy else "--model cnn", "--model pretrained"]
-    else:
-        ideas.append("a larger --backbone" if recipe.fine_tune else "--fine-tune")
+    ideas += result.architecture.larger
     return _either([*ideas, "weaker regularisation"] if recipe.reg else ideas)
 
 
-def _against_variance(recipe: Recipe) -> str:
-    wanted = tuple(filter(recipe.can_use, ("l2", "dropout")))
+def _against_variance(result: Result, recipe: Recipe) -> str:
+    wanted = ("l2", "dropout") if result.architecture.dropout_sites else ("l2",)
     ideas = []
     for option, chosen, useful in (
         ("--reg", recipe.reg, wanted),
@@ -64,8 +61,10 @@ def _against_variance(recipe: Recipe) -> str:
             ideas.append(f"{option} {','.join((*chosen, *missing))}")
     if not recipe.early_stop:
         ideas.append("early stopping")
-    pretrained = ["--model pretrained"] * (recipe.model != "pretrained")
-    return _either([*(ideas or ["tune.py"]), *pretrained, "more images"])
+    ideas = ideas or ["tune.py"]
+    if recipe.model != "pretrained":
+        ideas.append("--model pretrained")
+    return _either([*ideas, "more images"])
 
 
 def _either(ideas: list[str]) -> str:

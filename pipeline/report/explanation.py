@@ -4,8 +4,8 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from fitgap.report.console import Table, say, show_fields, show_table
-from fitgap.study.explaining.explanation import LINEAR_RANGE, PATH_CLASSES, Explanation, RunLayers
+from fitgap.explain.explanation import LINEAR_RANGE, PATH_CLASSES, Explanation, RunLayers
+from fitgap.report.console import TextTable, say, show_fields, show_table
 
 
 def findings(explanation: Explanation) -> list[tuple[str, str]]:
@@ -18,8 +18,8 @@ def findings(explanation: Explanation) -> list[tuple[str, str]]:
     return [(topic, text) for topic, text in paragraphs.items() if text]
 
 
-def layer_table(run: RunLayers) -> Table:
-    return Table(
+def layer_table(run: RunLayers) -> TextTable:
+    return TextTable(
         ("layer", "weights", "exactly zero", "norm", "dense", "sparse", "linear"),
         [
             (

@@ -6,19 +6,19 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fitgap.data.collection import Collection
-from fitgap.files import read_json, write_csv
-from fitgap.report.explanation import findings, layer_table
-from fitgap.report.figures import BLUE, GREY, ORANGE, as_percent, new_figure
-from fitgap.report.page import figure_path, write_page
-from fitgap.report.review import save_gallery, save_records
-from fitgap.study.explaining.explanation import (
+from fitgap.explain.explanation import (
     LINEAR_RANGE,
     Curvature,
     Explanation,
     PathPoint,
     RunLayers,
 )
-from fitgap.training.review import Prediction
+from fitgap.files import read_json, write_csv
+from fitgap.report.explanation import findings, layer_table
+from fitgap.report.figures import BLUE, GREY, ORANGE, as_percent, new_figure
+from fitgap.report.page import figure_path, write_page
+from fitgap.report.predictions import save_gallery, save_records
+from fitgap.scoring.review import Prediction
 
 _COLUMNS = ("name", "count", "zeros", "norm", "dense_bytes", "sparse_bytes", "linear_share")
 

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fitgap.training.records import Epoch
-from fitgap.training.review import ConfidenceBin
+from fitgap.scoring.review import ConfidenceBin
+from fitgap.training.result import Epoch
 
 BLUE, ORANGE, GREEN, RED, GREY = "#2563a8", "#d9711a", "#1a7f4b", "#b3362b", "#6b7280"
 _MOST_NAMES = 25

@@ -3,81 +3,83 @@
 import shlex
 from pathlib import Path
 
+import numpy as np
+
 from fitgap.errors import some
 from fitgap.files import read_json
-from fitgap.models.architecture import Architecture
-from fitgap.models.strengths import Strengths
-from fitgap.report.console import Table, say, show_fields, show_table
+from fitgap.models.architecture import Architecture, Strengths
+from fitgap.report.console import TextTable, say, show_fields, show_table
 from fitgap.report.diagnosis import diagnose
+from fitgap.scoring.intervals import accuracy_interval
+from fitgap.scoring.metrics import Score
 from fitgap.serving.export_record import ExportRecord
 from fitgap.settings import Recipe
-from fitgap.training.metrics import Score, accuracy_interval
-from fitgap.training.records import Machine, Result
+from fitgap.settings.strengths import STRENGTHS
+from fitgap.training.result import Machine, Result
 
 SCORE_HEADER = ("", "images", "accuracy", "95% interval", "balanced", "majority", "loss")
 _CLASSES_SHOWN = 12
 
 
 def setup_fields(
-    recipe: Recipe, architecture: Architecture, strengths: Strengths, machine: Machine
+    recipe: Recipe,
+    architecture: Architecture,
+    strengths: Strengths,
+    machine: Machine,
+    backbones: dict[str, str | None],
 ) -> list[tuple[str, str]]:
-    amounts = {
-        "L2": strengths.l2,
-        "L1": strengths.l1,
-        "dropout": strengths.dropout,
-        "max-norm": (strengths.max_norm,),
-        "weight decay": (strengths.weight_decay,),
-        "label smoothing": (strengths.label_smoothing,),
-        "weight average": (strengths.weight_average,),
+    """Describe the network, its regularisers and the device."""
+    labels = {name: each.label for name, each in STRENGTHS.items()} | {
+        "weight_decay": "weight decay"
     }
-    parts = [
-        f"{name} {'/'.join(f'{v:.3g}' for v in (values if len(set(values)) > 1 else values[:1]))}"
-        for name, values in amounts.items()
-        if any(values)
-    ]
-    parts += [*recipe.augment, *["test flips"] * recipe.test_flips]
-    parts += ["early stopping"] * recipe.early_stop
-    model = f"{recipe.model_name}, {architecture.parameter_count:,} parameters"
-    if backbone := architecture.backbone:
-        revision = f" at {backbone.revision[:7]}" if backbone.revision else ""
-        state = "fine-tuned" if backbone.fine_tuned else "frozen"
-        model += f" on top of {backbone.name}{revision}, {state}"
-    if own := architecture.own:
-        model += " in its trainable layers, on pixels from {:g} to {:g}".format(*own.pixel_range)
+    parts = []
+    for name, strength in strengths.items():
+        if any(values := np.ravel(strength)):
+            shown = values if len(set(values)) > 1 else values[:1]
+            parts.append(f"{labels[name]} {'/'.join(f'{value:.3g}' for value in shown)}")
+    parts += recipe.augment
+    if recipe.test_flips:
+        parts.append("test flips")
+    if recipe.early_stop:
+        parts.append("early stopping")
+    commits = "".join(f", at commit {commit[:7]}" for commit in backbones.values() if commit)
     return [
-        ("Model", model),
+        ("Model", architecture.describe() + commits),
         ("", ", ".join(parts) or "no regularisation"),
         ("Device", str(machine)),
     ]
 
 
 def score_row(name: str, score: Score) -> tuple[str, ...]:
+    """Return one score as a row under `SCORE_HEADER`."""
     return (
         name,
         f"{score.count:,}",
         f"{score.accuracy:.1%}",
-        "{:.1%} to {:.1%}".format(*accuracy_interval(score)),
+        "{:.1%} to {:.1%}".format(*accuracy_interval(score.accuracy, score.count)),
         f"{score.balanced_accuracy:.1%}",
         f"{score.majority_accuracy:.1%}",
         f"{score.loss:.3f}",
     )
 
 
-def score_table(result: Result) -> Table:
+def score_table(result: Result) -> TextTable:
+    """Return the score of each split, and the gap."""
     rows = [
         score_row(name, score)
         for name, score in (("train", result.train), ("dev", result.dev), ("test", result.test))
         if score is not None
     ]
     gap = ("gap", "", f"{result.gap.accuracy:+z.1%}", "", "", "", f"{result.gap.loss:+z.3f}")
-    return Table(SCORE_HEADER, [*rows, gap])
+    return TextTable(SCORE_HEADER, [*rows, gap])
 
 
-def class_table(result: Result) -> Table:
+def class_table(result: Result) -> TextTable:
+    """Return the dev score of each class, or of the weakest if there are many."""
     classes = result.per_class["dev"]
     if trimmed := len(classes) > _CLASSES_SHOWN:
         classes = sorted(classes, key=lambda scored: scored.f1)[:_CLASSES_SHOWN]
-    return Table(
+    return TextTable(
         ("weakest on dev" if trimmed else "class on dev", "images", "precision", "recall", "F1"),
         [
             (c.name, f"{c.count:,}", f"{c.precision:.1%}", f"{c.recall:.1%}", f"{c.f1:.1%}")
@@ -87,17 +89,19 @@ def class_table(result: Result) -> Table:
 
 
 def describe_stop(result: Result, recipe: Recipe) -> str:
+    """Say which epoch was kept, and what that means for the scores."""
     kept = f"Kept epoch {result.best_epoch} of {result.epochs_run} ({result.seconds:.0f} s)."
     if recipe.early_stop:
         kept += " Dev chose it, so the dev score is a little optimistic."
     if result.temperature != 1:
         kept += f" Probabilities are calibrated on dev, at temperature {result.temperature:.2f}."
-    if any(result.strengths.l1):
+    if any(result.strengths["l1"]):
         kept += f" L1 left {result.zero_weight_share:.1%} of the weights at exactly zero."
     return kept
 
 
 def show_result(result: Result, recipe: Recipe) -> None:
+    """Print a run's scores, and what they suggest."""
     show_table(score_table(result))
     show_table(class_table(result))
     say()
@@ -117,6 +121,7 @@ def describe_export(folder: Path) -> str:
 
 
 def show_files(folder: Path) -> None:
+    """Print where a run's report, curves and export are."""
     exported = (folder / "saved_model").exists()
     export = f"on a machine with TensorFlow: fitgap export {shlex.quote(str(folder))}"
     say()

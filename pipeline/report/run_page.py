@@ -7,26 +7,30 @@ from fitgap.files import read_json, write_csv
 from fitgap.report.diagnosis import diagnose
 from fitgap.report.figures import BLUE, GREY, ORANGE, curve_figure, interval_figure
 from fitgap.report.page import write_page
-from fitgap.report.review import save_records, save_review
+from fitgap.report.predictions import save_records, save_review
 from fitgap.report.run import class_table, describe_stop, score_table, setup_fields
 from fitgap.report.tuning import candidate_table, describe_search
+from fitgap.scoring.intervals import accuracy_interval
+from fitgap.scoring.metrics import ClassScore
+from fitgap.scoring.review import PICTURES
 from fitgap.settings import TrainSettings
 from fitgap.study.tuning.selection import Tuning
-from fitgap.training.metrics import ClassScore, accuracy_interval
-from fitgap.training.records import Epoch, Result
-from fitgap.training.review import PICTURES
+from fitgap.training.result import Epoch, read_result
 
 
 def write_run_page(folder: Path) -> None:
-    result = read_json(folder / "result.json", Result)
+    """Write a run's page, figures and tables."""
     settings = read_json(folder / "settings.json", TrainSettings)
+    result = read_result(folder, settings)
     splits = (
         ("train", result.train, BLUE),
         ("dev", result.dev, ORANGE),
         ("test", result.test, GREY),
     )
     scores = [
-        (name, s, accuracy_interval(s), colour) for name, s, colour in splits if s is not None
+        (name, s, accuracy_interval(s.accuracy, s.count), colour)
+        for name, s, colour in splits
+        if s is not None
     ]
 
     write_csv(
@@ -61,7 +65,9 @@ def write_run_page(folder: Path) -> None:
         stop=describe_stop(result, settings),
         scores=score_table(result),
         classes=class_table(result),
-        setup=setup_fields(settings, result.architecture, result.strengths, result.machine),
+        setup=setup_fields(
+            settings, result.architecture, result.strengths, result.machine, result.backbones
+        ),
         mistakes=result.review.mistakes[:PICTURES],
         augmented=bool(settings.augment),
         search=tuning

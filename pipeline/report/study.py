@@ -3,21 +3,23 @@
 import shlex
 from pathlib import Path
 
-from fitgap.report.advice import advice, headline, train_command
-from fitgap.report.console import Table, counted, say, show_fields, show_list, show_table
+from fitgap.models.families import family_of
+from fitgap.report.advice import advice, headline, quoted, train_command
+from fitgap.report.console import TextTable, counted, say, show_fields, show_list, show_table
 from fitgap.report.data import show_caveats
+from fitgap.scoring.intervals import Estimate
 from fitgap.settings import CompareSettings
 from fitgap.study.design import Design
-from fitgap.study.records import Study
-from fitgap.study.statistics import Estimate
-from fitgap.training.records import Machine
+from fitgap.study.findings import Study
+from fitgap.training.result import Machine
 
 _SUSPECTS_SHOWN = 5
 _LONG = 5e9  # pixels to train on: about a quarter of an hour for cnn, on two cores
 
 
-def verdict_table(study: Study) -> Table:
-    return Table(
+def verdict_table(study: Study) -> TextTable:
+    """Return each arm's verdict, with its changes from the reference."""
+    return TextTable(
         ("arm", "verdict", "Brier", "change in Brier", "in accuracy, points"),
         [
             (
@@ -33,8 +35,9 @@ def verdict_table(study: Study) -> Table:
     )
 
 
-def gap_table(study: Study) -> Table:
-    return Table(
+def gap_table(study: Study) -> TextTable:
+    """Return each arm's train and held-out scores, and the gap between them."""
+    return TextTable(
         ("arm", "train", "held out", "balanced", "gap", "train loss", "held-out loss"),
         [
             (
@@ -50,23 +53,25 @@ def gap_table(study: Study) -> Table:
 
 
 def show_plan(design: Design, machine: Machine, pixels_per_image: int, done: int) -> None:
+    """Print how much a study will train, and warn if that will take long."""
     last, first = design.folds[-1], design.arms[0].recipe
+    family = family_of(first)
     plan = (
         f"{len(design.arms)} arms, {last.number + 1} folds of {len(design.pool):,} images, "
         f"{counted(last.repeat + 1, 'repeat')}: {len(design.tasks())} runs"
     )
     show_fields(
         [
-            ("Study", plan + f", of which {done} are done already" * bool(done)),
+            ("Study", f"{plan}, of which {done} are done already" if done else plan),
             (
                 "Model",
-                f"{first.model_name}, up to {counted(first.epochs or 0, 'epoch')} a run",
+                f"{family.name}, up to {counted(first.epochs or 0, 'epoch')} a run",
             ),
             ("Device", str(machine)),
         ]
     )
     shown = (len(design.tasks()) - done) * (first.epochs or 0) * design.train_count
-    if first.is_heavy and machine.device.startswith("CPU") and shown * pixels_per_image > _LONG:
+    if family.is_heavy and machine.device.startswith("CPU") and shown * pixels_per_image > _LONG:
         say(
             "This is a long study for a CPU. It can be interrupted, and carries on. Quicker: "
             "--repeats 1, fewer --arms, a smaller --size, or --model pretrained.",
@@ -75,6 +80,7 @@ def show_plan(design: Design, machine: Machine, pixels_per_image: int, done: int
 
 
 def show_study(study: Study, settings: CompareSettings, folder: Path) -> None:
+    """Print a study's tables, its advice, and the command that trains its best arm."""
     show_table(gap_table(study))
     show_table(verdict_table(study))
     say()
@@ -95,11 +101,11 @@ def show_study(study: Study, settings: CompareSettings, folder: Path) -> None:
     say()
     say(headline(study), style="bold")
     show_fields(advice(study))
-    say(f"\nTo train {study.best}:\n  {train_command(study, settings)}")
+    say(f"\nTo train {quoted(study.best)}:\n  {train_command(study, settings)}")
 
 
 def _interval(estimate: Estimate, scale: float, digits: int) -> str:
     value, low, high = (
         f"{scale * end:+z.{digits}f}" for end in (estimate.value, estimate.low, estimate.high)
     )
-    return f"{value} ({low} to {high})"
+    return f"{value} ({low}, {high})"

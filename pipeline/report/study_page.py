@@ -10,12 +10,12 @@ from fitgap.files import read_json, write_csv
 from fitgap.report import figures as draw
 from fitgap.report.advice import advice, headline, train_command
 from fitgap.report.page import write_page
-from fitgap.report.review import PICTURES, save_review
+from fitgap.report.predictions import PICTURES, save_review
 from fitgap.report.study import gap_table, verdict_table
 from fitgap.settings import CompareSettings
 from fitgap.settings.options import as_options
-from fitgap.study.records import Study
-from fitgap.training.records import Epoch
+from fitgap.study.findings import Study
+from fitgap.training.result import Epoch
 
 _COLOURS = {"baseline": "black", "helps": draw.GREEN, "hurts": draw.RED, "unclear": draw.GREY}
 _COLUMNS = (

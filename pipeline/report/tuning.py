@@ -3,22 +3,23 @@
 from collections import Counter
 from dataclasses import replace
 
-from fitgap.report.console import Table, counted, say, show_fields, show_table
+from fitgap.report.console import TextTable, counted, say, show_fields, show_table
 from fitgap.settings import TrainSettings, TuneSettings
 from fitgap.settings.checks import option
 from fitgap.settings.options import as_options
 from fitgap.study.design import Design
 from fitgap.study.tuning.selection import Tuning
 
-_SHOWN = 8
+_SHOWN = 6  # which fit in 80 columns
 
 
-def candidate_table(tuning: Tuning) -> Table:
-    """The best of those that ran every fold, and the chosen one. Candidates are columns."""
+def candidate_table(tuning: Tuning) -> TextTable:
+    """Return the best candidates that ran every fold, and the chosen one, as columns."""
     complete = [c for c in tuning.candidates if c.state == "complete"]
-    ranked = sorted(complete, key=lambda c: (c != tuning.chosen, c.brier))[:_SHOWN]
+    shown = sorted(complete, key=lambda c: (c != tuning.chosen, c.brier))[:_SHOWN]
+    ranked = sorted(shown, key=lambda c: c.brier or 0)
     names = {tuning.best.number: "best", tuning.chosen.number: "chosen"}
-    return Table(
+    return TextTable(
         ("candidate", *(names.get(c.number, str(c.number)) for c in ranked)),
         [
             ("search Brier", *(f"{c.brier:.4f}" for c in ranked)),
@@ -28,6 +29,7 @@ def candidate_table(tuning: Tuning) -> Table:
 
 
 def describe_search(tuning: Tuning, has_test: bool) -> list[str]:
+    """Say how the choice was made, and which scores are still held out."""
     states = Counter(candidate.state for candidate in tuning.candidates)
     tally = ", ".join(f"{count} {state}" for state, count in states.items())
     held_out = (
@@ -45,9 +47,10 @@ def describe_search(tuning: Tuning, has_test: bool) -> list[str]:
 
 
 def show_search_plan(settings: TuneSettings, design: Design, names: list[str]) -> None:
-    budget = f"{settings.minutes:g} min" + f" or {settings.trials} candidates" * bool(
-        settings.trials
-    )
+    """Print what a search will vary, and for how long."""
+    budget = f"{settings.minutes:g} min"
+    if settings.trials:
+        budget += f" or {settings.trials} candidates"
     show_fields(
         [
             ("Search", f"{settings.folds} folds of {len(design.pool):,} images, up to {budget}"),
@@ -57,6 +60,7 @@ def show_search_plan(settings: TuneSettings, design: Design, names: list[str]) -
 
 
 def show_search(tuning: Tuning, has_test: bool) -> None:
+    """Print the best candidates, and how the choice was made."""
     show_table(candidate_table(tuning))
     say()
     for sentence in describe_search(tuning, has_test):
@@ -64,5 +68,6 @@ def show_search(tuning: Tuning, has_test: bool) -> None:
 
 
 def show_final_command(final: TrainSettings) -> None:
+    """Print the command that repeats the chosen run."""
     say("\nTraining and calibrating it. The same run, without the calibration:")
     say(f"  fitgap train {as_options(replace(final, out=None))}\n")

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitgap.data.source import Entry, Skipped, split_role
-from fitgap.training.metrics import Score, score
+from fitgap.errors import some
+from fitgap.scoring.metrics import Score, score
 
 COLUMNS = ("path", "label", "confidence")
 SEEN = {"train": "seen in train", "dev": "seen in dev"}
@@ -31,12 +32,15 @@ class Answers:
     scores: dict[str, Score]
     unknown_labels: dict[str, int]
 
+    def __repr__(self) -> str:
+        return f"Answers({len(self.paths):,} images: {some(self.labels, 5)})"
+
     @property
     def labels(self) -> list[str]:
         return [self.classes[best] for best in self.probabilities.argmax(axis=1)]
 
     def rows(self) -> Iterator[tuple[object, ...]]:
-        """Under `COLUMNS`, then the classes."""
+        """Yield a row for each image, under `COLUMNS` and then the classes."""
         rounded = self.probabilities.astype(float).round(6).tolist()
         for path, label, row in zip(self.paths, self.labels, rounded, strict=True):
             yield path, label, max(row), *row
@@ -60,6 +64,7 @@ def class_numbers(entries: Sequence[Entry], classes: Sequence[str], has_rest: bo
 
 
 def unknown_labels(entries: Sequence[Entry], labels: np.ndarray) -> dict[str, int]:
+    """Count the images of each label that the model lacks, from the commonest."""
     lacking = (entry.label for entry, label in zip(entries, labels, strict=True) if label < 0)
     return dict(Counter(filter(None, lacking)).most_common())
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
 
 from fitgap.errors import FitgapError
 
@@ -16,22 +16,25 @@ class Range:
     holds: Callable[[float], bool]
 
 
+@dataclass(frozen=True)
+class OneOf:
+    names: tuple[str, ...]
+
+
 Fraction = Annotated[float, Range("at least 0 and below 1", lambda value: 0 <= value < 1)]
 Positive = Annotated[float, Range("above 0", lambda value: 0 < value < math.inf)]
-Strength = Annotated[float, Range("0 or more", lambda value: 0 <= value < math.inf)]
+NonNegative = Annotated[float, Range("0 or more", lambda value: 0 <= value < math.inf)]
 Count = Annotated[int, Range("1 or more", lambda value: value >= 1)]
 Natural = Annotated[int, Range("0 or more", lambda value: value >= 0)]
 
 _KINDS = {int: (Integral, "a whole number"), float: (Real, "a number")}
 
 
-def option(field_name: str) -> str:
-    return "--" + field_name.replace("_", "-")
-
-
 @dataclass(frozen=True, kw_only=True)
 class Checked:
-    """Base of all settings."""
+    """The base of all settings. `--help` shows the fields of a class under its `topic`."""
+
+    topic: ClassVar[str] = ""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -41,10 +44,22 @@ class Checked:
 Part = TypeVar("Part", bound=Checked)
 
 
-def project(settings: object, kind: type[Part], **changes: Any) -> Part:
-    """The part of `settings` that `kind` has fields for."""
+def option(field_name: str) -> str:
+    """Return the command-line option of a field."""
+    return "--" + field_name.replace("_", "-")
+
+
+def project(settings: object, kind: type[Part]) -> Part:
+    """Return the part of `settings` that `kind` has fields for."""
     names = (field.name for field in fields(kind) if hasattr(settings, field.name))
-    return kind(**{name: getattr(settings, name) for name in names} | changes)
+    return kind(**{name: getattr(settings, name) for name in names})
+
+
+def choices(annotation: Any) -> tuple[str, ...]:
+    """Return the names that an annotation allows, or none if it is not a choice of names."""
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)
+    return next((each.names for each in get_args(annotation) if isinstance(each, OneOf)), ())
 
 
 def _check(name: str, value: Any, annotation: Any) -> None:
@@ -57,8 +72,8 @@ def _check(name: str, value: Any, annotation: Any) -> None:
             raise FitgapError(f"{name} must be a tuple, not {value!r}.")
         for item in value:
             _check(name, item, arguments[0])
-    elif origin is Literal and value not in arguments:
-        raise FitgapError(f"{name} must be one of {', '.join(arguments)}, not {value!r}.")
+    elif (names := choices(annotation)) and value not in names:
+        raise FitgapError(f"{name} must be one of {', '.join(names)}, not {value!r}.")
     elif origin is Annotated and not isinstance(arguments[1], Range):
         _check(name, value, arguments[0])
     elif origin is Annotated:

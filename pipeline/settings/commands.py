@@ -8,8 +8,7 @@ from tyro.conf import Positional, UseAppendAction, arg
 
 from fitgap.settings.checks import Checked, Count, Positive, Range
 from fitgap.settings.data import DataSettings, Share
-from fitgap.settings.recipe import Recipe
-from fitgap.settings.switches import Augmentation, Regulariser
+from fitgap.settings.recipe import Augmentation, Recipe, Regulariser
 
 Several = Annotated[int, Range("2 or more", lambda value: value >= 2)]
 RunFolder = Annotated[Positional[Path], arg(metavar="RUN")]
@@ -24,21 +23,27 @@ class AuditSettings(DataSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainSettings(Recipe, DataSettings):
-    """Train a classifier, measure its gap, and export it."""
-
+class TrainingJob(Recipe, DataSettings):
     augment: tuple[Augmentation, ...] = ("auto-flip", "zoom")
     """Augmentations: a comma list, or none. auto-flip is flip, unless mirrors change the class."""
-    devices: Count = 1
-    """GPUs of this machine that share each batch."""
     out: Path | None = None
-    """The run's own folder. Default: a new one under runs/. If it was interrupted, it resumes."""
+    """The job's own folder. Default: a new one under runs/. An interrupted job carries on in it."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class CrossValidated(Recipe, DataSettings):
-    augment: tuple[Augmentation, ...] = ("auto-flip", "zoom")
-    """Augmentations: a comma list, or none. auto-flip is flip, unless mirrors change the class."""
+class TrainSettings(TrainingJob):
+    """Train a classifier, measure its gap, and export it."""
+
+    topic = "device"
+
+    devices: Count = 1
+    """GPUs of this machine that share each batch."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossValidated(TrainingJob):
+    topic = "cross-validation"
+
     folds: Several = 5
     """Folds of the cross-validation."""
     repeats: Count = 2
@@ -47,13 +52,13 @@ class CrossValidated(Recipe, DataSettings):
     """Runs at once. Default: one for each core, up to 8, or one for each GPU."""
     ray: str | None = None
     """Send the runs to the Ray cluster at this address: HOST:PORT, or auto."""
-    out: Path | None = None
-    """Folder for the results. After an interruption, the same command carries on."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompareSettings(CrossValidated):
     """Find out which regularisers help. The options of train describe the full recipe."""
+
+    topic = ""
 
     reg: tuple[Regulariser, ...] = ("l2", "l1", "dropout")
     """Regularisers of the full recipe. Each gets an arm of its own."""
@@ -75,8 +80,9 @@ class CompareSettings(CrossValidated):
 class TuneSettings(CrossValidated):
     """Search for the best strengths and rate, then train with them. What you give stays fixed."""
 
+    topic = ""
+
     augment: tuple[Augmentation, ...] = ("auto-flip", "zoom", "shift")
-    """Augmentations: a comma list, or none. auto-flip is flip, unless mirrors change the class."""
     repeats: Count = 1
     """Times that each candidate's cross-validation is repeated, on new folds."""
     minutes: Positive = 10
@@ -102,7 +108,7 @@ class ExplainSettings(Checked):
 
 
 @dataclass(frozen=True)
-class PredictSettings:
+class PredictSettings(Checked):
     """Classify images with a run's model, and score it on those that have labels."""
 
     run: RunFolder
@@ -116,7 +122,7 @@ class PredictSettings:
 
 
 @dataclass(frozen=True)
-class ExportSettings:
+class ExportSettings(Checked):
     """Write the SavedModel of a run that has none, such as one trained on JAX."""
 
     run: RunFolder

@@ -15,27 +15,13 @@ Share = Annotated[float, Range("above 0 and below 1", lambda value: 0 < value < 
 
 
 @dataclass(frozen=True, kw_only=True)
-class DataSettings(Checked):
+class Reading(Checked):
+    topic = "data-source"
+
     data: str | None = None
     """A folder, zip, tar, CSV, .h5, .npz or tfds:NAME. Default: a built-in drawn sample."""
     positive: str | None = None
     """Train this class against all the others."""
-    size: str | int | None = None
-    """What images are brought to: a square's side, or HxW. Default: their own, or the model's."""
-    max_crop: Portion = 0.5
-    """The largest share of an image that is cut away to fit that. The rest is squeezed."""
-    dev_fraction: Share = 0.2
-    """Share of the training images held out as dev, if the data has no dev split."""
-    test_fraction: Fraction = 0.0
-    """Share held out as test, if the data has no test split."""
-    test_split: str | None = None
-    """Seal this split of the data as the test set."""
-    splits: Path | None = None
-    """Reuse the splits.csv of an earlier run."""
-    duplicates: Literal["near", "exact"] = "near"
-    """Which copies are kept on one side of a split: look-alikes too, or only identical images."""
-    groups: Literal["auto", "none"] = "auto"
-    """Keep all relatives on one side of a split, or with none, only copies and a group column."""
     labels_from: str | None = None
     """Folders: where the classes are, if unclear. A level of folders (1, 2), names, or a table."""
     image_root: Path | None = None
@@ -50,16 +36,24 @@ class DataSettings(Checked):
     """CSV: a column (patient, video) whose rows must stay on one side of a split."""
     channels: Literal["first", "last"] | None = None
     """Arrays: where the colour axis is, if the shape does not show it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pixels(Checked):
+    topic = "image"
+
+    size: str | int | None = None
+    """What images are brought to: a square's side, or HxW. Default: their own, or the model's."""
+    max_crop: Portion = 0.5
+    """The largest share of an image that is cut away to fit --size. The rest is squeezed."""
     pixel_range: tuple[float, ...] | None = None
     """Black and white, such as 0,4095, in arrays or 16-bit images. Default: from the data."""
     stretch: bool = True
     """Spread deep or dark images that use little of their range over all of it."""
-    seed: Natural = 0
-    """Seeds the splits, the starting weights, the batch order and every random draw."""
 
     @property
     def shape(self) -> tuple[int, int] | None:
-        """The height and width that `size` stands for."""
+        """The height and width that `size` stands for, if it is given."""
         if self.size is None:
             return None
         sides = re.fullmatch(r"(\d{1,4})(?: ?[xX] ?(\d{1,4}))?", str(self.size))
@@ -70,10 +64,30 @@ class DataSettings(Checked):
             )
         return shape
 
-    @property
-    def usual_side(self) -> int:
-        """What large or mixed images are cut to, unless `size` is given."""
-        return 64
+
+@dataclass(frozen=True, kw_only=True)
+class Splitting(Checked):
+    topic = "split"
+
+    dev_fraction: Share = 0.2
+    """Share of the training images held out as dev, if the data has no dev split."""
+    test_fraction: Fraction = 0.0
+    """Share held out as test, if the data has no test split."""
+    test_split: str | None = None
+    """Seal this split of the data as the test set."""
+    splits: Path | None = None
+    """Reuse the splits.csv of an earlier run."""
+    duplicates: Literal["near", "exact"] = "near"
+    """Which copies are kept on one side of a split: look-alikes too, or only identical images."""
+    groups: Literal["auto", "none"] = "auto"
+    """Keep all relatives on one side of a split, or with none, only copies and a group column."""
+    seed: Natural = 0
+    """Seeds the splits, the starting weights, the batch order and every random draw."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSettings(Splitting, Pixels, Reading):
+    """All that decides which images a job has, and on which side."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

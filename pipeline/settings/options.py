@@ -2,34 +2,39 @@
 
 import os
 import shlex
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import MISSING, Field, field, fields, make_dataclass
 from types import NoneType
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
+import docstring_parser
 import msgspec
 import tyro
 from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
 
 from fitgap.errors import FitgapError
-from fitgap.settings.checks import option
+from fitgap.settings.checks import Checked, choices, option
+from fitgap.settings.strengths import STRENGTHS
 
-Settings = TypeVar("Settings")
+Settings = TypeVar("Settings", bound=Checked)
 
+# These come first in `--help`, with whatever has no topic.
+_COMMON = ("data", "model", "reg", "augment", "size", "epochs", "test_fraction", "seed", "out")
 _REGISTRY = ConstructorRegistry()
 
 
 @_REGISTRY.primitive_rule
-def _optional_or_list(field: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[Any] | None:
+def _optional_or_list(given: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[Any] | None:
     """None means "not given", and is never typed. A tuple is typed `a,b,c`, or `none` if empty."""
-    optional = NoneType in get_args(field.type)
-    annotation = get_args(field.type)[0] if optional else field.type
+    optional = NoneType in get_args(given.type)
+    annotation = get_args(given.type)[0] if optional else given.type
     is_list = get_origin(annotation) is tuple
-    several_words = {tyro.conf.UseAppendAction, tyro.conf.Positional} & set(field.markers)
+    several_words = {tyro.conf.UseAppendAction, tyro.conf.Positional} & set(given.markers)
     if not (optional or is_list) or (is_list and several_words):
         return None
     item = get_args(annotation)[0] if is_list else annotation
-    names = get_args(item) if get_origin(item) is Literal else ()
+    names = choices(item)
     kind = str if names else (get_args(item) or [item])[0]  # the settings check the rest
 
     def parse(words: list[str]) -> Any:
@@ -37,9 +42,10 @@ def _optional_or_list(field: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[Any]
             return kind(words[0])
         return () if words[0] == "none" else tuple(kind(w.strip()) for w in words[0].split(","))
 
+    metavar = f"{kind.__name__.upper()},..." if is_list else kind.__name__.upper()
     return PrimitiveConstructorSpec(
         nargs=1,
-        metavar="{" + ",".join(names) + "}" if names else kind.__name__.upper() + ",..." * is_list,
+        metavar="{" + ",".join(names) + "}" if names else metavar,
         instance_from_str=parse,
         is_instance=lambda value: True,
         str_from_instance=lambda value: [as_typed(value)],
@@ -47,26 +53,71 @@ def _optional_or_list(field: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[Any]
 
 
 def parse_options(
-    kind: type[Settings], arguments: Sequence[str] | None, **context: Any
+    kind: type[Settings],
+    arguments: Sequence[str] | None,
+    start: Settings | None = None,
+    **context: Any,
 ) -> Settings:
-    """Read `arguments`, or else the command line. `context` goes to `tyro.cli`."""
-    return tyro.cli(kind, args=arguments, registry=_REGISTRY, **context)
+    """Read `arguments`, or else the command line, on top of `start` or the defaults.
+
+    `context` goes to `tyro.cli`, which shows each nested class as a group. So the fields are
+    nested by topic for it, and gathered again afterwards.
+    """
+    helps, topics = _helps_and_topics(kind)
+    members = defaultdict(list)
+    for each in _common_first(kind):
+        default = getattr(start, each.name) if start else each.default
+        shown = tyro.conf.arg(help=helps[each.name], help_behavior_hint=_hint(each.name, default))
+        topic = "" if each.name in _COMMON else topics[each.name].replace("-", "_")
+        members[topic].append((each.name, Annotated[each.type, shown], field(default=default)))
+    common = members.pop("", [])
+    untitled = {"__doc__": " "}
+    groups = [(t, make_dataclass(t, each, namespace=untitled)) for t, each in members.items()]
+    nested = make_dataclass(kind.__name__, [*common, *groups], kw_only=True)
+    flat = (tyro.conf.OmitArgPrefixes,)
+    parsed: Any = tyro.cli(nested, args=arguments, registry=_REGISTRY, config=flat, **context)
+    given = {name: getattr(parsed, name) for name, *_ in common}
+    for topic in members:
+        given |= vars(getattr(parsed, topic))
+    return kind(**given)
+
+
+def _helps_and_topics(kind: type[Checked]) -> tuple[dict[str, str], dict[str, str]]:
+    """A field has the topic of the class that first declares it, and its latest docstring."""
+    helps: dict[str, str] = {}
+    topics: dict[str, str] = {}
+    for owner in reversed(kind.__mro__[:-1]):
+        for described in docstring_parser.parse_from_object(owner).params:
+            helps[described.arg_name] = described.description or ""
+            topics.setdefault(described.arg_name, getattr(owner, "topic", ""))
+    return helps, topics
+
+
+def _hint(name: str, default: Any) -> str | None:
+    if default is None and name in STRENGTHS and STRENGTHS[name].default:
+        return f"(default: {STRENGTHS[name].default:g})"
+    return "" if default in (None, MISSING) else None
+
+
+def _common_first(settings: Any) -> list[Field[Any]]:
+    order = {name: place for place, name in enumerate(_COMMON)} if hasattr(settings, "seed") else {}
+    return sorted(fields(settings), key=lambda each: order.get(each.name, len(order)))
 
 
 def from_python(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
-    """Settings from keywords, where a list may also be one value or "a,b", and a path a string."""
+    """Make settings from keywords. A list may also be one value or "a,b", and a path a string."""
     try:
         given = msgspec.to_builtins(
             {k: v for k, v in options.items() if v is not None}, enc_hook=_builtin
         )
         if isinstance(given.get("size"), list | tuple):
             given["size"] = "x".join(map(str, given["size"]))
-        for field in fields(kind):  # type: ignore[arg-type]
-            value = given.get(field.name)
-            if value is not None and "tuple[" in str(field.type) and not isinstance(value, tuple):
-                is_joined = isinstance(value, str) and field.name != "arm"
+        for each in fields(kind):
+            value = given.get(each.name)
+            if value is not None and "tuple[" in str(each.type) and not isinstance(value, tuple):
+                is_joined = isinstance(value, str) and each.name != "arm"
                 single = () if value == "none" else value.split(",") if is_joined else [value]
-                given[field.name] = tuple(value if isinstance(value, list) else single)
+                given[each.name] = tuple(value if isinstance(value, list) else single)
         return msgspec.convert(given, kind, strict=False, dec_hook=lambda build, raw: build(raw))
     except (msgspec.ValidationError, TypeError) as error:
         raise FitgapError(f"Bad option: {error}.") from error
@@ -77,15 +128,16 @@ def _builtin(value: Any) -> Any:
 
 
 def as_typed(value: object) -> str:
+    """Return a value as it would be typed after its option."""
     return ",".join(map(str, value)) or "none" if isinstance(value, tuple) else str(value)
 
 
 def as_options(settings: Any) -> str:
-    """The options, quoted for a shell, that give `settings`. Defaults are left out."""
+    """Return the options that give `settings`, quoted for a shell. Defaults are left out."""
     words = []
-    for field in fields(settings):
-        value, name = getattr(settings, field.name), option(field.name)
-        if value == field.default:
+    for each in _common_first(settings):
+        value, name = getattr(settings, each.name), option(each.name)
+        if value == each.default:
             continue
         if isinstance(value, bool):
             words.append(name if value else f"--no-{name[2:]}")

@@ -1,27 +1,27 @@
 """How to train: the network, its regularisers, the augmentation and the optimiser."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fitgap.settings.checks import (
-    Checked,
-    Count,
-    Fraction,
-    Natural,
-    Positive,
-    Range,
-    Strength,
+from fitgap.errors import FitgapError
+from fitgap.settings.checks import Checked, Count, Natural, OneOf, Positive, option
+from fitgap.settings.strengths import (
+    AUGMENTATIONS,
+    MIRRORS,
+    REGULARISERS,
+    STRENGTHS,
+    Augmentations,
+    Regularisers,
 )
-from fitgap.settings.conflicts import check_recipe
-from fitgap.settings.models import BACKBONES, FINE_TUNING, MODELS, ModelDefaults
-from fitgap.settings.switches import DEFAULT_STRENGTHS, SWITCHES, Augmentation, Regulariser
 
-Degrees = Annotated[float, Range("from 0 to 180", lambda value: 0 <= value <= 180)]
+Regulariser = Annotated[str, OneOf(REGULARISERS)]
+Augmentation = Annotated[str, OneOf(AUGMENTATIONS)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe(Checked):
+class Network(Checked):
+    topic = "network"
+
     model: Literal["logistic", "mlp", "cnn", "fastnet", "pretrained"] = "cnn"
     """The network."""
     network: str | None = None
@@ -43,45 +43,10 @@ class Recipe(Checked):
     views: Count | None = None
     """Frozen backbone: augmented views of each image. Default: 3, or 1 past 1,250 images."""
 
-    reg: tuple[Regulariser, ...] = ("l2", "dropout")
-    """Regularisers: a comma list, or none."""
-    l2: tuple[Strength, ...] | None = None
-    """Keras's factor on sum(w^2): one for all layers, or one for each."""
-    l2_lambda: tuple[Strength, ...] | None = None
-    """L2 as the textbook lambda: the factor is lambda / 2m for m images. cnn's default: 5."""
-    l1: tuple[Strength, ...] | None = None
-    """Keras's factor on sum(|w|): one for all layers, or one for each."""
-    l1_lambda: tuple[Strength, ...] | None = None
-    """L1 as the textbook lambda instead. cnn's default: 0.08."""
-    dropout: tuple[Fraction, ...] | None = None
-    """The highest rate, with the rest sized to match, or one per hidden layer. Default: 0.5."""
-    max_norm: Positive | None = None
-    """Limit on the norm of each unit's incoming weights. Default: 1."""
-    weight_decay: Strength = 0.0
-    """Decoupled decay: each step takes learning rate x this from every kernel weight."""
-    label_smoothing: Fraction | None = None
-    """Share of each label that is spread over all the classes. Default: 0.1."""
-    weight_average: Fraction | None = None
-    """Keep the average of the weights over about this last share of the steps. Default: 0.1."""
 
-    augment: tuple[Augmentation, ...] = ("flip", "zoom")
-    """Augmentations: a comma list, or none."""
-    zoom: Fraction | None = None
-    """Largest zoom in or out, as a share of the side. Default: 0.3."""
-    shift: Fraction | None = None
-    """Largest shift, as a share of the side. Default: 0.1."""
-    rotate: Degrees | None = None
-    """Largest rotation either way, in degrees. Default: 15."""
-    jitter: Fraction | None = None
-    """Largest change of brightness, contrast and saturation. Default: 0.3."""
-    cutout: Fraction | None = None
-    """Side of the box that is erased, as a share of the image's. Default: 0.4."""
-    mixup: Fraction | None = None
-    """Largest share of another image that is blended in. Default: 0.3."""
-    cutmix: Fraction | None = None
-    """Largest share of the area that is pasted from another image. Default: 0.5."""
-    test_flips: bool = False
-    """Answer with the average over each image and its mirror image, in the export too."""
+@dataclass(frozen=True, kw_only=True)
+class Optimisation(Checked):
+    topic = "optimiser"
 
     optimizer: Literal["adam", "sgd", "muon"] | None = None
     """Default: muon for fastnet, else adam. sgd has no momentum."""
@@ -104,73 +69,61 @@ class Recipe(Checked):
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """Arithmetic during training. Weights and the export are always float32."""
 
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe(Optimisation, Augmentations, Regularisers, Network):
+    """All that decides how a network is trained. Its model family checks what is particular."""
+
+    reg: tuple[Regulariser, ...] = ("l2", "dropout")
+    """Regularisers: a comma list, or none."""
+    augment: tuple[Augmentation, ...] = ("flip", "zoom")
+    """Augmentations: a comma list, or none."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_recipe(self)
-
-    @property
-    def defaults(self) -> ModelDefaults:
-        return FINE_TUNING if self.fine_tune else MODELS[self.model]
-
-    @property
-    def model_name(self) -> str:
-        return "network" if self.network else self.model
-
-    @property
-    def usual_side(self) -> int:
-        return self.defaults.side
-
-    @property
-    def backbone_name(self) -> str:
-        name = self.backbone or next(iter(BACKBONES))
-        if self.backbone and (folder := Path(name).expanduser()).is_dir():
-            return str(folder.resolve())
-        return BACKBONES.get(name, name.removeprefix("hf://"))
-
-    @property
-    def is_frozen(self) -> bool:
-        return self.model == "pretrained" and not self.fine_tune
-
-    @property
-    def is_heavy(self) -> bool:
-        """Whether a step's time goes on large products."""
-        return self.model in ("cnn", "fastnet") or self.fine_tune
-
-    @property
-    def chosen_precision(self) -> str:
-        """A user's own layers keep their own."""
-        return "float32" if self.network else self.precision
+        self._check_each_option_has_an_effect()
+        for name in ("l2", "l1"):
+            if self.is_given(name) and self.is_given(f"{name}_lambda"):
+                raise FitgapError(f"Give --{name} or --{name}-lambda, not both.")
+        if len(flips := [name for name in MIRRORS if name in self.augment]) > 1:
+            raise FitgapError(f"Give {flips[0]} or {flips[1]} in --augment, not both.")
 
     @property
     def amounts(self) -> dict[str, float]:
-        """Each augmentation that is on, and its strength. A flip's is 1."""
+        """The strength of each augmentation that is on, where a flip's is 1."""
         names = (name.removeprefix("auto-").replace("-", "_") for name in self.augment)
-        amounts = {name: float(self.strength(name)) if name in SWITCHES else 1.0 for name in names}
+        amounts = {name: float(self.strength(name)) if name in STRENGTHS else 1.0 for name in names}
         return {name: amount for name, amount in amounts.items() if amount}
 
-    def can_use(self, regulariser: str) -> bool:
-        return (regulariser, self.model) != ("dropout", "logistic")
-
-    def is_cached(self, augmentation: str) -> bool:
-        """Whether it goes into a frozen backbone's features, and not into the training step."""
-        return self.is_frozen and augmentation != "mixup"
-
-    def chosen(self, name: str) -> Any:
-        """A setting whose default depends on the model."""
-        value = getattr(self, name)
-        if name == "learning_rate" and value is None and self.optimizer:
-            # Muon's rate is an angle, on another scale than the others'.
-            like = "fastnet" if self.optimizer == "muon" else "cnn"
-            if (self.optimizer == "muon") != (self.defaults.optimizer == "muon"):
-                return MODELS[like].learning_rate
-        return getattr(self.defaults, name) if value is None else value
-
     def strength(self, name: str) -> Any:
-        """The value in force for a key of `DEFAULT_STRENGTHS`: None if it is switched off."""
-        switch, member = SWITCHES[name]
-        if member not in getattr(self, switch):
-            return None
-        return getattr(self, name) if self.is_given(name) else DEFAULT_STRENGTHS[name]
+        """Return the given or declared value of a strength, or 0 if it is switched off."""
+        if not self.is_on(name):
+            return 0.0
+        return getattr(self, name) if self.is_given(name) else STRENGTHS[name].default
+
+    def is_on(self, name: str) -> bool:
+        """Say whether `reg` or `augment` switches a strength on."""
+        return STRENGTHS[name].switch in getattr(self, STRENGTHS[name].listed_in)
 
     def is_given(self, name: str) -> bool:
+        """Say whether the user chose a value for a setting that has none by default."""
         return getattr(self, name) is not None
+
+    def _check_each_option_has_an_effect(self) -> None:
+        for name, strength in STRENGTHS.items():
+            if getattr(self, name) not in (None, 0, (0,)) and not self.is_on(name):
+                remedy = f"add {strength.switch} to --{strength.listed_in}"
+                raise FitgapError(f"{option(name)} has no effect: {remedy}.")
+        for name in ("model", "widths", "activation", "initializer", "precision"):
+            if self.network and getattr(self, name) != getattr(Recipe, name):
+                raise FitgapError(f"{option(name)} has no effect: --network brings its own.")
+        pretrained = self.model == "pretrained"
+        for name, has_it, need in (
+            ("unfrozen", self.network, "--network"),
+            ("backbone", pretrained, "--model pretrained"),
+            ("fine_tune", pretrained, "--model pretrained"),
+            ("l2_towards", self.fine_tune, "--fine-tune"),
+            ("views", pretrained and not self.fine_tune, "--model pretrained, without --fine-tune"),
+        ):
+            if getattr(self, name) and not has_it:
+                raise FitgapError(f"{option(name)} has no effect: it needs {need}.")

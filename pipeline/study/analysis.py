@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fitgap.data.collection import Collection
+from fitgap.scoring.calibration import calibrated
+from fitgap.scoring.intervals import accuracy_interval, estimate, verdict
+from fitgap.scoring.metrics import brier, score
+from fitgap.scoring.review import review
 from fitgap.study.arms import Arm
-from fitgap.study.calibration import brier, calibrated
 from fitgap.study.design import Design, Fold
+from fitgap.study.findings import ArmResult, Change, LearningPoint, Study
 from fitgap.study.outcomes import Outcome
-from fitgap.study.records import ArmResult, Change, LearningPoint, Study
-from fitgap.study.statistics import estimate, verdict
-from fitgap.training.metrics import score, wilson_interval
-from fitgap.training.records import Epoch, Machine
-from fitgap.training.review import review
+from fitgap.training.result import Epoch, Machine
 
 Load = Callable[[Arm, Fold, float], Outcome]
 
@@ -111,7 +111,7 @@ def _arm_result(
         np.average([o.train_loss for o in own.outcomes], weights=[*map(len, groups)])
     )
     # With no mistakes to resample, a bootstrap alone would claim certainty.
-    accuracy, (low, high) = means[_ACCURACY], wilson_interval(held_out.accuracy, len(design.pool))
+    accuracy, (low, high) = means[_ACCURACY], accuracy_interval(held_out.accuracy, len(design.pool))
     return ArmResult(
         name=arm.name,
         verdict="baseline" if change is None else verdict(change.brier),

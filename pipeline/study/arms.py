@@ -6,20 +6,21 @@ from collections import Counter
 from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from io import StringIO
-from typing import Any, get_args
+from typing import Any
 
 from fitgap.errors import FitgapError, some
 from fitgap.settings import CompareSettings, Recipe
 from fitgap.settings.checks import option, project
 from fitgap.settings.options import parse_options
-from fitgap.settings.switches import SWITCHES, Augmentation, Regulariser
+from fitgap.settings.strengths import AUGMENTATIONS, AUTO_FLIP, REGULARISERS, STRENGTHS
+from fitgap.training.plan import check_recipe
 
 _NAME = re.compile(r"\w[\w.=+ -]{0,59}")  # it also names a folder
-_SWEPT = (*SWITCHES, "weight_decay", "learning_rate")
+_SWEPT = (*STRENGTHS, "weight_decay", "learning_rate")
 _ALL_OFF = {"reg": (), "augment": (), "early_stop": False, "weight_decay": 0.0, "test_flips": False}
 _SINGLES: dict[str, dict[str, Any]] = {
-    **{name: {"reg": (name,)} for name in get_args(Regulariser)},
-    **{name: {"augment": (name,)} for name in get_args(Augmentation) if name != "auto-flip"},
+    **{name: {"reg": (name,)} for name in REGULARISERS},
+    **{name: {"augment": (name,)} for name in AUGMENTATIONS if name != AUTO_FLIP},
     "test-flips": {"test_flips": True},
 }
 
@@ -31,6 +32,7 @@ class Arm:
 
 
 def plan_arms(settings: CompareSettings) -> list[Arm]:
+    """Return the arms that the settings call for."""
     full = project(settings, Recipe)
     if settings.leave_one_out:
         if settings.arms or settings.arm or settings.sweep:
@@ -57,13 +59,14 @@ def plan_arms(settings: CompareSettings) -> list[Arm]:
     for name, count in Counter(arm.name.casefold() for arm in arms).items():
         if count > 1:
             raise FitgapError(f"Two arms are called {name}.")
+    for arm in arms:
+        check_recipe(arm.recipe)
     return arms
 
 
 def _parts(full: Recipe) -> dict[str, dict[str, Any]]:
     """What each part of the full recipe switches on."""
-    usable = [name for name in full.reg if full.can_use(name)]
-    parts: dict[str, dict[str, Any]] = {name: _SINGLES[name] for name in usable}
+    parts: dict[str, dict[str, Any]] = {name: _SINGLES[name] for name in full.reg}
     for field in ("weight_decay", "augment", "test_flips", "early_stop"):
         if value := getattr(full, field):
             parts[option(field)[2:]] = {field: value}
@@ -87,12 +90,10 @@ def _each_left_out(full: Recipe) -> list[Arm]:
 
 def _switched(recipe: Recipe, **switches: Any) -> Recipe:
     """`recipe` with other switches, less the strengths of whatever is then off."""
-    unused: dict[str, Any] = {
-        name: None
-        for name, (switch, member) in SWITCHES.items()
-        if member not in switches.get(switch, getattr(recipe, switch))
-    }
-    return replace(recipe, **switches, **unused)
+    lists = {"reg": recipe.reg, "augment": recipe.augment} | switches
+    unused = (name for name, each in STRENGTHS.items() if each.switch not in lists[each.listed_in])
+    changes: dict[str, Any] = switches | dict.fromkeys(unused)
+    return replace(recipe, **changes)
 
 
 def _sweep(text: str | None) -> list[str]:
@@ -104,7 +105,8 @@ def _sweep(text: str | None) -> list[str]:
     if field not in _SWEPT or not values:
         names = ", ".join(option(field)[2:] for field in _SWEPT)
         raise FitgapError(f"--sweep takes NAME=VALUE,VALUE,... with one of these names: {names}.")
-    switch = "--{} {}".format(*SWITCHES[field]) if field in SWITCHES else ""
+    strength = STRENGTHS.get(field)
+    switch = f"--{strength.listed_in} {strength.switch}" if strength else ""
     return [
         f"{option(field)[2:]}={value}: {switch} {option(field)}={value}"
         for value in map(str.strip, values.split(","))
@@ -121,7 +123,8 @@ def _own_arm(text: str, baseline: Recipe) -> Arm:
     try:
         with redirect_stderr(StringIO()) as complaint:
             words = shlex.split(options)
-            recipe = parse_options(Recipe, words, default=baseline, prog=f"arm {name}")
+            recipe = parse_options(Recipe, words, baseline, prog=f"arm {name}")
+        check_recipe(recipe)
     except SystemExit as error:  # how the parser refuses
         raise FitgapError(f"In the arm {name}:\n{complaint.getvalue().rstrip()}") from error
     except (FitgapError, ValueError) as error:

@@ -16,23 +16,25 @@ from urllib.parse import urlsplit
 import ray
 
 from fitgap.errors import FitgapError
+from fitgap.models import hub
+from fitgap.models.own import network_path
 from fitgap.settings import Recipe
 from fitgap.study.design import Task
 from fitgap.study.outcomes import Outcome
 from fitgap.study.workers import ONE_THREAD, Pool, make_runner
-from fitgap.study.workload import Workload
-from fitgap.training.plan import network_file
+from fitgap.training.workload import Workload
 
 CONNECT_SECONDS = 5
 _RETRIES = 5  # of a task whose worker or machine died
 
-_guests: dict[str, "_Guest"] = {}  # a worker's own, for the study that it last served
+_runners: dict[str, "_RemoteRunner"] = {}  # a worker's own, for the study that it last served
 
 
 @contextmanager
 def ray_pool(workload: Workload, size: int | None, address: str) -> Iterator[Pool]:
+    """Yield a pool of workers on the cluster at `address`."""
     for recipe in workload.recipes:
-        if recipe.fine_tune and Path(recipe.backbone_name).is_absolute():
+        if recipe.fine_tune and Path(hub.full_name(recipe.backbone)).is_absolute():
             raise FitgapError("--ray cannot send a --backbone folder to be fine-tuned.")
     _check_answers(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -47,8 +49,8 @@ def ray_pool(workload: Workload, size: int | None, address: str) -> Iterator[Poo
             runtime_env={"env_vars": ONE_THREAD | backend},
         )(_run_in_worker)
         # The pixels themselves, not the name of a mapped file. Features need none.
-        images = workload.images[: 0 if all(r.is_frozen for r in workload.recipes) else None]
-        networks = {r.network: network_file(r.network) for r in workload.recipes if r.network}
+        images = workload.images[: 0 if all(map(workload.features_for, workload.recipes)) else None]
+        networks = {r.network: network_path(r.network) for r in workload.recipes if r.network}
         contents = {name: file.read_bytes() for name, file in networks.items()}
         study, sent = uuid.uuid4().hex, ray.put((replace(workload, images=images), contents))
         try:
@@ -91,13 +93,13 @@ def _check_answers(address: str) -> None:
 
 def _run_in_worker(study: str, sent: list[Any], task: Task) -> list[Outcome] | None:
     """`sent` is in a list so that Ray does not unpack the workload for every task."""
-    if study not in _guests:
-        _guests.clear()
-        _guests[study] = _Guest(*ray.get(sent[0]))
-    return _guests[study].run(task)
+    if study not in _runners:
+        _runners.clear()
+        _runners[study] = _RemoteRunner(*ray.get(sent[0]))
+    return _runners[study](task)
 
 
-class _Guest:
+class _RemoteRunner:
     """A runner on another machine, with its own copies of the users' networks."""
 
     def __init__(self, workload: Workload, networks: dict[str, bytes]) -> None:
@@ -107,9 +109,9 @@ class _Guest:
             Path(self._copies[name]).write_bytes(content)
         self._runner = make_runner(replace(workload, recipes=[*map(self._here, workload.recipes)]))
 
-    def run(self, task: Task) -> list[Outcome] | None:
+    def __call__(self, task: Task) -> list[Outcome] | None:
         arms = tuple(replace(arm, recipe=self._here(arm.recipe)) for arm in task.arms)
-        return self._runner.run(replace(task, arms=arms))
+        return self._runner(replace(task, arms=arms))
 
     def _here(self, recipe: Recipe) -> Recipe:
         return replace(recipe, network=recipe.network and self._copies[recipe.network])

@@ -1,6 +1,5 @@
 """The plan of a study: which images each run trains on, watches and is scored on."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -64,6 +63,10 @@ class Design:
     fractions: list[float]
 
     @property
+    def recipes(self) -> list[Recipe]:
+        return [arm.recipe for arm in self.arms]
+
+    @property
     def train_count(self) -> int:
         return max(len(fold.train[1]) for fold in self.folds)
 
@@ -74,11 +77,12 @@ class Design:
         return [self.arms[0], next((arm for arm in others if arm.name == "all"), others[-1])]
 
     def fingerprint(self, collection: Collection) -> str:
-        """Changes with the images, their labels, or the sides that they are on."""
+        """Return the fingerprint of every side of every fold."""
         sides = (side for f in self.folds for side in (*f.train.values(), f.dev, f.scored))
-        return hashlib.sha256("".join(map(collection.fingerprint, sides)).encode()).hexdigest()
+        return collection.fingerprint(*sides)
 
     def tasks(self) -> list[Task]:
+        """Return every training that the study needs."""
         tasks = []
         for fraction in (1.0, *self.fractions):
             sharing: dict[Recipe, list[Arm]] = defaultdict(list)
@@ -91,6 +95,7 @@ class Design:
 def plan_study(
     settings: CompareSettings, arms: list[Arm], collection: Collection, pool: np.ndarray
 ) -> Design:
+    """Deal the folds, and give each arm its number of epochs."""
     fractions = sorted(set(settings.learning_curve))
     design = Design(arms, pool, plan_folds(settings, collection, pool, fractions), fractions)
 
@@ -108,10 +113,7 @@ def plan_folds(
     fractions: Sequence[float] = (),
 ) -> list[Fold]:
     """Deal the folds. Guessed relatives are parted only if no folds can be made otherwise."""
-    needs = (
-        3,
-        max(3, settings.folds),
-    )  # of groups in a class: for one fold's sides, or for every fold
+    needs = (3, max(3, settings.folds))  # groups in a class: for one fold's sides, or every fold
     *guessed, certain = groupings(collection.relatives, collection.labels, pool, *needs)
     for groups in guessed:
         with suppress(FitgapError):

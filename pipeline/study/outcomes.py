@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fitgap.errors import FitgapError
+from fitgap.errors import DivergedError, FitgapError
 from fitgap.files import read_json, replacing, write_json
+from fitgap.scoring.metrics import score
 from fitgap.study.arms import Arm
 from fitgap.study.design import Fold, Task
-from fitgap.training.records import Epoch
+from fitgap.training.fitting import Fit, Fitter
+from fitgap.training.result import Epoch
 from fitgap.training.tensorboard import TensorBoardLog
 
 
@@ -27,6 +29,26 @@ class Outcome:
     @property
     def is_finite(self) -> bool:
         return bool(np.isfinite(self.train_loss) and np.isfinite(self.scored_logits).all())
+
+
+def run_task(fitter: Fitter, labels: np.ndarray, task: Task) -> list[Outcome] | None:
+    """Return an outcome for each of the task's arms, or None if the loss diverged."""
+    fold, train = task.fold, task.fold.train[task.fraction]
+    recipe = replace(task.arms[0].recipe, early_stop=all(a.recipe.early_stop for a in task.arms))
+    try:
+        # A fraction is repeated to full length, so that it differs in data and not in steps.
+        fit = fitter.fit(recipe, np.resize(train, len(fold.train[1])), fold.dev, fold.seed)
+    except DivergedError:
+        return None
+
+    def outcome(fit: Fit) -> Outcome:
+        on_train = score(fit.logits(train), labels[train])
+        dev, scored = fit.logits(fold.dev), fit.logits(fold.scored)
+        return Outcome(dev, scored, on_train.accuracy, on_train.loss, fit.best_epoch, fit.history)
+
+    stopped = fit.stopped_early or fit
+    outcomes = [outcome(stopped if arm.recipe.early_stop else fit) for arm in task.arms]
+    return outcomes if all(each.is_finite for each in outcomes) else None
 
 
 @dataclass(frozen=True)
@@ -54,13 +76,16 @@ class OutcomeStore:
         return replace(task, arms=arms) if arms else None
 
     def mark_diverged(self, arm: Arm, fold: Fold) -> None:
+        """Record that an arm is out of the study."""
         self._mark(arm).parent.mkdir(parents=True, exist_ok=True)
         write_json(self._mark(arm), {"fold": fold.name})
 
     def has_diverged(self, arm: Arm) -> bool:
+        """Say whether an arm is out of the study."""
         return self._mark(arm).exists()
 
     def save(self, arm: Arm, fold: Fold, fraction: float, outcome: Outcome) -> None:
+        """Save an outcome, and its TensorBoard curves."""
         file = self._file(arm, fold, fraction)
         curves = self.folder / "tensorboard" / arm.name / file.stem
         with closing(TensorBoardLog(curves)) as log:
@@ -73,6 +98,7 @@ class OutcomeStore:
             np.savez(scratch, **arrays)
 
     def load(self, arm: Arm, fold: Fold, fraction: float) -> Outcome:
+        """Return a saved outcome."""
         with np.load(self._file(arm, fold, fraction)) as saved:
             fields = {name: a.item() if a.ndim == 0 else a for name, a in saved.items()}
         history = [Epoch(int(row[0]), *row[1:]) for row in fields.pop("history").tolist()]

@@ -4,20 +4,22 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 from fitgap.study.design import Task
 from fitgap.study.outcomes import Outcome
 from fitgap.study.workers import Pool, local_pool
-from fitgap.study.workload import Workload
+from fitgap.training.workload import Workload
 
 
 @contextmanager
 def open_pool(workload: Workload, workers: int | None, ray: str | None) -> Iterator[Pool]:
-    """On the Ray cluster at the address `ray`, or else on this machine."""
+    """Yield a pool on the Ray cluster at the address `ray`, or else on this machine."""
     if ray is None:
         opening = local_pool(workload, workers)
     else:
-        opening = quiet_import("fitgap.study.cluster").ray_pool(workload, workers, ray)
+        with quiet_imports():
+            from fitgap.study.cluster import ray_pool
+        opening = ray_pool(workload, workers, ray)
     with opening as pool:
         yield pool
 

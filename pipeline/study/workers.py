@@ -8,15 +8,16 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import loky
 
 from fitgap.errors import FitgapError
-from fitgap.framework import collect_garbage_seldom, quiet_import
+from fitgap.framework import collect_garbage_seldom, quiet_imports
 from fitgap.study.design import Task
-from fitgap.study.outcomes import Outcome
-from fitgap.study.workload import Workload
+from fitgap.study.outcomes import Outcome, run_task
+from fitgap.training.workload import Workload
 
 MOST_WORKERS = 8  # on a CPU. Each holds its own copy of the framework, about a gigabyte
 # One thread a run does more than all the threads on one run.
@@ -28,7 +29,11 @@ ONE_THREAD = dict.fromkeys(
 # loky would replace a worker that has grown by 300 MB, as compiling a second network can make it.
 _ENVIRONMENT = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
-_runner: Any = None  # a worker's own
+_CURVE_IMAGES = 64  # few, since the curves shown are means over the folds
+
+Runner = Callable[[Task], list[Outcome] | None]
+
+_runner: Runner  # a worker's own
 
 
 class Pool(NamedTuple):
@@ -38,12 +43,14 @@ class Pool(NamedTuple):
 
 @contextmanager
 def local_pool(workload: Workload, size: int | None) -> Iterator[Pool]:
-    hardware = quiet_import("fitgap.training.device.hardware").detect_hardware()
-    gpus = _visible_gpus(hardware.cuda_numbers)
+    """Yield a pool of this machine's workers. A lone worker is this process itself."""
+    with quiet_imports():
+        from fitgap.training.device.hardware import detect_hardware
+    gpus = _visible_gpus(detect_hardware().cuda_numbers)
     size = size or len(gpus) or min(MOST_WORKERS, loky.cpu_count())
     if size == 1:
         runner = make_runner(workload)
-        yield Pool(1, lambda task: _finished(runner.run(task)))
+        yield Pool(1, lambda task: _finished(runner(task)))
         return
     devices = loky.backend.get_context().SimpleQueue()
     for device in gpus or ["-1"]:  # a worker must not find a card that its parent was kept from
@@ -69,8 +76,13 @@ def _visible_gpus(cuda_numbers: tuple[int, ...]) -> list[str]:
     return [chosen.split(",")[number] if chosen else str(number) for number in cuda_numbers]
 
 
-def make_runner(workload: Workload, sharers: int = 1) -> Any:
-    return quiet_import("fitgap.study.runner").Runner(workload, sharers)
+def make_runner(workload: Workload, sharers: int = 1) -> Runner:
+    """Return a function that carries out tasks. `sharers` is how many have the same GPU."""
+    with quiet_imports():
+        from fitgap.training.device.policy import policy_for
+        from fitgap.training.trainer import Trainer
+    trainer = Trainer(workload, partial(policy_for, sharers=sharers), _CURVE_IMAGES)
+    return partial(run_task, trainer, workload.labels)
 
 
 def _finished(outcomes: list[Outcome] | None) -> Future[list[Outcome] | None]:
@@ -95,4 +107,4 @@ def _start_worker(parent: int, workload: Workload, devices: Any, sharers: int) -
 
 
 def _run_in_worker(task: Task) -> list[Outcome] | None:
-    return _runner.run(task)
+    return _runner(task)

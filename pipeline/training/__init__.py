@@ -1,1 +1,1 @@
-"""One run: the device policy, the compiled step, scoring, stopping and the logs."""
+"""Fitting a network: the narrow interface, gradient descent behind it, and the device policy."""

@@ -9,9 +9,10 @@ import keras
 
 from fitgap.errors import DivergedError
 from fitgap.models.architecture import Weights
-from fitgap.training.metrics import Score
+from fitgap.models.network import values_of
+from fitgap.scoring.metrics import Score
 from fitgap.training.plan import Schedule
-from fitgap.training.records import Epoch
+from fitgap.training.result import Epoch
 
 Observer = Callable[[Epoch, Weights], None]
 
@@ -24,8 +25,8 @@ class Scoring(keras.callbacks.Callback):
     on, and its `val_loss` includes the penalty.
     """
 
-    score_train_and_dev: Callable[[], tuple[Score, Score]]
-    observers: Sequence[Observer]
+    score_train_and_dev: Callable[[Weights], tuple[Score, Score]]
+    observer: Observer | None
 
     def __post_init__(self) -> None:
         super().__init__()
@@ -33,22 +34,21 @@ class Scoring(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.model.finish_epoch()
-        train, dev = self.score_train_and_dev()
+        train, dev = self.score_train_and_dev(self.model.kept)
         if not math.isfinite(logs["loss"] + train.loss + dev.loss):
             raise DivergedError(f"in epoch {epoch + 1}")
         penalty = self.model.network.penalty()
         logs["dev_loss"] = dev.loss
         record = Epoch(epoch + 1, train.accuracy, train.loss, dev.accuracy, dev.loss, penalty)
         self.history.append(record)
-        weights = self.model.kept.snapshot() if self.observers else {}
-        for observe in self.observers:
-            observe(record, weights)
+        if self.observer:
+            self.observer(record, values_of(self.model.kept))
 
 
 class EarlyStopping(keras.callbacks.EarlyStopping):
-    """Stops on the dev loss, never before the shortest run, and restores the best network.
+    """Stops on the dev loss, never before the shortest run, and keeps the best weights.
 
-    Keras's own restoring would copy the resident images at each improvement.
+    Keras's `restore_best_weights` would copy the resident images at each improvement.
 
     Args:
         enforce: if false, only notes where it would have stopped and what it would have kept.
@@ -63,12 +63,12 @@ class EarlyStopping(keras.callbacks.EarlyStopping):
         )
         self.schedule, self.enforce = schedule, enforce
         self.epochs_run, self.decided = 0, False
-        self.best_network: Weights = {}
+        self.best_kept: Weights = {}
         self._earlier: Sequence[float] = ()
 
-    def replay(self, dev_losses: Sequence[float], best_network: Weights) -> None:
+    def replay(self, dev_losses: Sequence[float], best_kept: Weights) -> None:
         """Have training begin as if epochs with these losses had been run."""
-        self._earlier, self.best_network = dev_losses, best_network
+        self._earlier, self.best_kept = dev_losses, best_kept
 
     def on_train_begin(self, logs: Any = None) -> None:
         super().on_train_begin(logs)
@@ -78,7 +78,7 @@ class EarlyStopping(keras.callbacks.EarlyStopping):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self._judge(epoch, logs["dev_loss"])
         if self.best_epoch == epoch:
-            self.best_network = self.model.kept.snapshot()
+            self.best_kept = values_of(self.model.kept)
 
     def _judge(self, epoch: int, dev_loss: float) -> None:
         if self.decided:
@@ -87,7 +87,3 @@ class EarlyStopping(keras.callbacks.EarlyStopping):
         self.epochs_run = epoch + 1
         self.decided = self.model.stop_training and self.epochs_run >= self.schedule.shortest
         self.model.stop_training = self.decided and self.enforce
-
-    def on_train_end(self, logs: Any = None) -> None:
-        if self.enforce:
-            self.model.kept.restore(self.best_network)

@@ -13,7 +13,7 @@ import numpy as np
 
 from fitgap.files import replacing
 from fitgap.training.callbacks import EarlyStopping, Scoring
-from fitgap.training.records import Epoch
+from fitgap.training.result import Epoch
 from fitgap.training.tensorboard import TensorBoardLog
 
 _SHARE_OF_TIME = 0.02  # that saving may take
@@ -36,7 +36,7 @@ class Checkpoint(keras.callbacks.Callback):
     def resume(
         self, variables: list[keras.Variable], scoring: Scoring, stopping: EarlyStopping
     ) -> int:
-        """Put back what was last saved of these, if anything. Returns the epoch to start at."""
+        """Put back what was last saved of these, if anything, and return the epoch to start at."""
         self._variables, self._scoring, self._stopping = variables, scoring, stopping
         saved = {}
         # None yet, or one that a power cut left unwritten.
@@ -67,7 +67,7 @@ class Checkpoint(keras.callbacks.Callback):
         position = _Position(self._scoring.history, is_over, self._log.mark())
         arrays: dict[str, Any] = {
             "position": np.frombuffer(msgspec.json.encode(position), np.uint8),
-            **{f"best/{name}": value for name, value in self._stopping.best_network.items()},
+            **{f"best/{name}": value for name, value in self._stopping.best_kept.items()},
         }
         with replacing(self._file) as scratch:
             np.savez(scratch, *(variable.numpy() for variable in self._variables), **arrays)

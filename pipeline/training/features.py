@@ -5,20 +5,36 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitgap.models.families import family_of
 from fitgap.settings import Recipe
 
 _VIEWS, _FEW_IMAGES = 3, 1250
 
 
 class View(NamedTuple):
-    """What the augmenter makes of an image on one turn."""
+    """What the augmenter makes of an image at one showing."""
 
     amounts: tuple[tuple[str, float], ...]
-    turn: int
+    showing: int
 
 
 PLAIN = View((), 0)
 MIRRORED = View((("alternate_flip", 1.0),), 1)
+
+
+def cached_backbone(recipe: Recipe) -> str | None:
+    """Return the name of the backbone, if any, whose features the recipe trains on."""
+    return family_of(recipe).cached_backbone(recipe)
+
+
+def is_in_features(recipe: Recipe, augmentation: str) -> bool:
+    """Say whether an augmentation goes into cached features, and not into the training step."""
+    return cached_backbone(recipe) is not None and augmentation != "mixup"
+
+
+def step_amounts(recipe: Recipe) -> dict[str, float]:
+    """Return the augmentation that the training step does itself."""
+    return {name: x for name, x in recipe.amounts.items() if not is_in_features(recipe, name)}
 
 
 def training_views(recipe: Recipe, pool_count: int) -> list[View]:
@@ -27,14 +43,14 @@ def training_views(recipe: Recipe, pool_count: int) -> list[View]:
     Args:
         pool_count: the train and dev images together, which is the same in every command.
     """
-    amounts = {name: amount for name, amount in recipe.amounts.items() if recipe.is_cached(name)}
+    amounts = {name: x for name, x in recipe.amounts.items() if is_in_features(recipe, name)}
     if amounts.pop("flip", 0):
         amounts["alternate_flip"] = 1.0  # of so few views, exactly half should be mirrored
     chosen = tuple(sorted(amounts.items()))
     if chosen in (PLAIN.amounts, MIRRORED.amounts):
         return [PLAIN, MIRRORED] if chosen else [PLAIN]
     count = recipe.views or (_VIEWS if pool_count <= _FEW_IMAGES else 1)
-    return [PLAIN, *(View(chosen, turn + 1) for turn in range(count))]
+    return [PLAIN, *(View(chosen, number + 1) for number in range(count))]
 
 
 @dataclass(frozen=True)
@@ -48,11 +64,12 @@ class Features:
 
     rows: np.ndarray
     views: list[View]
-    image_shape: tuple[int, ...]
     pool_count: int
 
     def first_row(self, view: View) -> int:
+        """Return the row at which a view of the images begins."""
         return self.views.index(view) * (len(self.rows) // len(self.views))
 
     def training_rows(self, recipe: Recipe) -> list[int]:
+        """Return the first row of each view that a recipe trains on."""
         return [self.first_row(view) for view in training_views(recipe, self.pool_count)]

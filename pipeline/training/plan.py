@@ -1,16 +1,17 @@
 """Turns a recipe into the exact numbers of one run, given the data."""
 
 import math
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from fitgap.errors import FitgapError
-from fitgap.models.architecture import Architecture, Backbone, OwnNetwork
-from fitgap.models.strengths import Strengths, factor_from_lambda, size_dropout
+from fitgap.errors import FitgapError, reported
+from fitgap.models.architecture import Architecture, Defaults, ModelError, Problem, Strengths
+from fitgap.models.families import family_of
 from fitgap.settings import CompareSettings, Recipe
+from fitgap.settings.checks import option
+from fitgap.settings.strengths import STRENGTHS
 
 FEWEST_PATIENT_EPOCHS = 3
-_FASTNET_LAST_SIDE = 4
+_MUON_RATE, _OTHER_RATE = 0.1, 1e-3  # Muon's is an angle, so it is on another scale
 _LARGEST_DEFAULT_FACTORS = {"l2": 2e-2, "l1": 3e-4}
 
 
@@ -25,99 +26,98 @@ class Schedule:
 
     @property
     def warm_up(self) -> int:
-        """Epochs that are never kept: on a small dev set, one of them often wins by luck."""
+        """The epochs that are never kept: on a small dev set, one of them often wins by luck."""
         return self.longest * 3 // 4 if self.anneals else min(self.shortest, self.longest) // 3
 
 
-def network_file(name: str) -> Path:
-    if not (file := Path(name).expanduser()).is_file():
-        raise FitgapError(f"--network {name} does not exist.")
-    return file.resolve()
-
-
-def plan_architecture(
-    recipe: Recipe, shape: tuple[int, ...], class_count: int, feature_count: int = 0
-) -> Architecture:
-    """The network for a stack of images of `shape`. `feature_count` is a backbone's, if known."""
-    widths, image_shape = recipe.chosen("widths"), (shape[1], shape[2])
-    if recipe.network:
-        own = OwnNetwork(str(network_file(recipe.network)), unfrozen=recipe.unfrozen)
-        return Architecture(image_shape, class_count, own=own)
-    if recipe.model == "pretrained":
-        backbone = Backbone(recipe.backbone_name, feature_count, recipe.fine_tune)
-        return Architecture(image_shape, class_count, backbone=backbone)
-    filters, units = (widths[:-1], widths[-1:]) if recipe.model == "cnn" else ((), widths)
-    try:
-        if recipe.model == "fastnet":
-            blocks = max(1, round(math.log2(min(image_shape) / _FASTNET_LAST_SIDE)))
-            filters = recipe.widths or widths[-blocks:]
-            return Architecture(image_shape, class_count, filters, (), recipe.activation, "fast")
-        return Architecture(image_shape, class_count, filters, units, recipe.activation)
-    except ValueError as error:
-        raise FitgapError(f"{error}. Give a larger --size, or fewer --widths.") from error
-
-
-def compilation_key(recipe: Recipe, shape: tuple[int, ...], class_count: int) -> tuple[object, ...]:
-    """Return a value that is equal for recipes that can share one compiled step."""
-    architecture = plan_architecture(recipe, shape, class_count)
-    optimizer, towards_zero = recipe.chosen("optimizer"), recipe.l2_towards == "zero"
-    return architecture, optimizer, towards_zero, recipe.batch_size, recipe.precision
-
-
-def plan_strengths(recipe: Recipe, architecture: Architecture, train_count: int) -> Strengths:
-    layers = len(architecture.layer_names)
-
-    def factors(kind: str) -> tuple[float, ...]:
-        values = getattr(recipe, kind)
-        if lambdas := getattr(recipe, f"{kind}_lambda"):
-            values = tuple(factor_from_lambda(value, train_count) for value in lambdas)
-        elif not values:
-            default, cap = getattr(recipe.defaults, kind), _LARGEST_DEFAULT_FACTORS[kind]
-            values = (min(cap, factor_from_lambda(default, train_count)) * (kind in recipe.reg),)
-        return values * layers if len(values) == 1 else values
-
-    rates = recipe.strength("dropout") or (0.0,)
-    return Strengths(
-        l2=factors("l2"),
-        l1=factors("l1"),
-        dropout=size_dropout(architecture, rates[0]) if len(rates) == 1 else rates,
-        max_norm=recipe.strength("max_norm") or 0.0,
-        weight_decay=recipe.weight_decay,
-        label_smoothing=recipe.strength("label_smoothing") or 0.0,
-        weight_average=recipe.strength("weight_average") or 0.0,
-        towards_pretrained=recipe.fine_tune and recipe.l2_towards != "zero",
-    )
+@reported(ModelError)
+def check_recipe(recipe: Recipe) -> None:
+    """Refuse options that do not suit the recipe's model family."""
+    family = family_of(recipe)
+    hidden = family.check(recipe)
+    if recipe.optimizer == "muon" and not family.has_filters:
+        raise FitgapError("--optimizer muon is for the filters of cnn and fastnet.")
+    for name, strength in STRENGTHS.items():
+        if not (strength.per_layer and recipe.is_given(name)):
+            continue
+        if (given := len(getattr(recipe, name))) == 1:
+            continue
+        if hidden is None:
+            raise FitgapError(f"{option(name)} takes one value for {family.name}.")
+        if given != (layers := hidden if name == "dropout" else hidden + 1):
+            raise FitgapError(
+                f"{option(name)} takes one value, or one for each of this "
+                f"{family.name}'s {layers} layers, not {given}."
+            )
 
 
 def check_regularisers_act(recipe: Recipe, architecture: Architecture) -> None:
     """Refuse a regulariser that was asked for, but has nothing to act on."""
     is_default = recipe.reg in (Recipe.reg, CompareSettings.reg) and not any(recipe.dropout or ())
-    is_asked_for = "dropout" in recipe.reg and not is_default
-    if is_asked_for and not takes_dropout(architecture):
-        place = "no Dense layer after its first" if architecture.own else "no hidden layer"
+    if "dropout" in recipe.reg and not is_default and not architecture.dropout_sites:
         raise FitgapError(
-            f"Dropout has nowhere to act: {recipe.model_name} has {place}. Leave it out of --reg."
+            f"Dropout has nowhere to act: {architecture.name} has no hidden layer before a Dense "
+            "one. Leave it out of --reg."
         )
     if recipe.batch_size == 1 and (mixing := {"mixup", "cutmix"} & set(recipe.augment)):
         raise FitgapError(f"{min(mixing)} mixes the images of a batch: give a larger --batch-size.")
 
 
-def takes_dropout(architecture: Architecture) -> bool:
-    return any(size_dropout(architecture, 1.0))
+def plan_optimisation(recipe: Recipe) -> Defaults:
+    """Return the family's defaults, with the optimiser, rate and schedule that the user chose."""
+    usual = family_of(recipe).defaults
+    optimizer, rate = recipe.optimizer or usual.optimizer, usual.learning_rate
+    if (optimizer == "muon") != (usual.optimizer == "muon"):
+        rate = _MUON_RATE if optimizer == "muon" else _OTHER_RATE
+    rate, schedule = recipe.learning_rate or rate, recipe.schedule or usual.schedule
+    return replace(usual, optimizer=optimizer, learning_rate=rate, schedule=schedule)
 
 
-def plan_augmentation(recipe: Recipe) -> dict[str, float]:
-    """What the training step does itself. A frozen backbone's views have had the rest."""
-    return {name: x for name, x in recipe.amounts.items() if not recipe.is_cached(name)}
+@reported(ModelError)
+def plan_architecture(recipe: Recipe, problem: Problem) -> Architecture:
+    """Return the recipe's network. Only a user's own makes this load Keras."""
+    return family_of(recipe).plan(recipe, problem)
+
+
+def compilation_key(recipe: Recipe, problem: Problem) -> tuple[object, ...]:
+    """Return a value that is equal for recipes that can share one compiled step."""
+    optimizer = plan_optimisation(recipe).optimizer
+    return plan_architecture(recipe, problem), optimizer, recipe.batch_size, recipe.precision
+
+
+def plan_strengths(recipe: Recipe, architecture: Architecture, train_count: int) -> Strengths:
+    """Return how strongly each regulariser acts, in a run on so many images."""
+
+    def factors(name: str) -> tuple[float, ...]:
+        if lambdas := getattr(recipe, f"{name}_lambda"):
+            return tuple(each / (2 * train_count) for each in lambdas)
+        usual = getattr(architecture.defaults, f"{name}_lambda") / (2 * train_count)
+        usual = min(usual, _LARGEST_DEFAULT_FACTORS[name]) if recipe.is_on(name) else 0.0
+        return getattr(recipe, name) or (usual,)
+
+    strengths = {
+        name: recipe.strength(name)
+        for name, strength in STRENGTHS.items()
+        if strength.listed_in == "reg" and not name.endswith("_lambda")
+    }
+    for name in _LARGEST_DEFAULT_FACTORS:
+        each = factors(name)
+        strengths[name] = each * len(architecture.layer_names) if len(each) == 1 else each
+    if len(rates := recipe.dropout or (strengths["dropout"],)) == 1:
+        strengths["dropout"] = architecture.dropout_rates(rates[0])
+    else:
+        strengths["dropout"] = rates
+    return strengths | {"weight_decay": recipe.weight_decay}
 
 
 def plan_schedule(recipe: Recipe, steps_per_epoch: int, most_steps: float = math.inf) -> Schedule:
-    """`most_steps` limits how far a run on a small set is lengthened by default."""
+    """Return a run's limits. By default a small set's run is lengthened, up to `most_steps`."""
 
     def epochs(count: float) -> int:
         return math.ceil(count / steps_per_epoch)
 
-    usual, anneals = recipe.defaults, recipe.chosen("schedule") == "linear"
+    usual = plan_optimisation(recipe)
+    anneals = usual.schedule == "linear"
     longest = recipe.epochs or max(usual.epochs, epochs(min(usual.steps, most_steps)))
     return Schedule(
         longest=longest,

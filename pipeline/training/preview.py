@@ -15,10 +15,13 @@ _WIDEST = 1100  # pixels, since the picture goes into every page and log
 
 
 def augmentation_grid(images: Images, positions: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """One uint8 picture: a row of originals, and below each some random views of it."""
+    """Return one uint8 picture: a row of originals, and below each some random views of it."""
     originals = images[positions[:: max(1, len(positions) // _IMAGES)][:_IMAGES]]
-    copies, turns = np.tile(originals, (_VIEWS, 1, 1, 1)), np.arange(_VIEWS).repeat(len(originals))
-    shown, _ = Augmenter([recipe.amounts])(copies, np.zeros((len(turns), 1)), turns + 1)
+    copies, showings = (
+        np.tile(originals, (_VIEWS, 1, 1, 1)),
+        np.arange(_VIEWS).repeat(len(originals)),
+    )
+    shown, _ = Augmenter([recipe.amounts])(copies, np.zeros((len(showings), 1)), showings + 1)
     views = keras.ops.convert_to_numpy(shown)
     tiles = np.concatenate([originals, views.round().astype(np.uint8)])
     framed = np.pad(tiles, [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=255)

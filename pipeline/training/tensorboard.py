@@ -14,7 +14,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 
 from fitgap.files import recorded
 from fitgap.models.architecture import Weights
-from fitgap.training.records import Epoch
+from fitgap.training.result import Epoch
 
 _HISTOGRAM_EVERY = 5
 _HISTOGRAM_VALUES = 20_000
@@ -31,7 +31,7 @@ class TensorBoardLog:
         self._writers: dict[str, EventsWriter] = {}
 
     def mark(self) -> dict[str, int]:
-        """How much has been written, for `rewind`."""
+        """Return how much has been written, for `rewind`."""
         return {self._name(file): file.stat().st_size for file in self._files()}
 
     def rewind(self, mark: Mapping[str, int]) -> None:
@@ -43,6 +43,7 @@ class TensorBoardLog:
                 file.unlink()
 
     def add_epoch(self, epoch: Epoch, weights: Weights) -> None:
+        """Log an epoch's scores, and the norm and sometimes a histogram of each kernel."""
         step = epoch.number
         train = {
             "accuracy": epoch.train_accuracy,
@@ -67,6 +68,7 @@ class TensorBoardLog:
         self._write("dev", step, _scalars(dev))
 
     def add_picture(self, tag: str, pixels: np.ndarray) -> None:
+        """Log a uint8 RGB picture."""
         self._write("train", 0, summary.image(tag, pixels, dataformats="HWC"))
 
     def add_outcome(self, settings: Mapping[str, object], scores: Mapping[str, float]) -> None:
@@ -75,6 +77,7 @@ class TensorBoardLog:
         self._write("dev", 0, *summary.hparams(settings, tagged), _scalars(tagged))
 
     def close(self) -> None:
+        """Close the event files."""
         for writer in self._writers.values():
             writer.close()
 

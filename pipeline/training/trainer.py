@@ -1,217 +1,174 @@
-"""Trains a network on a set of images, as often as asked, compiling it once."""
+"""Fits by gradient descent, through Keras's `fit`, compiling once for each architecture."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from keras.callbacks import Callback
 from keras.layers import BatchNormalization
 
-from fitgap.augment import Augmenter
 from fitgap.data.feed import Batching, Feed
-from fitgap.data.source import PixelRange
 from fitgap.data.store import Images
 from fitgap.data.stratify import spread_sample
 from fitgap.errors import reported
-from fitgap.models import own
-from fitgap.models.architecture import Architecture, ModelError, Weights
-from fitgap.models.averaging import Average
-from fitgap.models.networks import TunableNetwork
-from fitgap.models.optimizers import OPTIMIZERS
-from fitgap.models.strengths import Strengths
+from fitgap.models.architecture import ModelError, Weights
+from fitgap.models.network import TunableNetwork, values_of
+from fitgap.scoring.metrics import Score, score
 from fitgap.settings import Recipe
 from fitgap.training import plan
 from fitgap.training.callbacks import EarlyStopping, Observer, Scoring
 from fitgap.training.checkpoint import Checkpoint
+from fitgap.training.device.fusion import FusedBatchNormalization
+from fitgap.training.device.hardware import exact_float32
 from fitgap.training.device.policy import Policy, policy_for
-from fitgap.training.device.replicas import Replicas, SharedLossScale
-from fitgap.training.device.transforms import fuse, fuse_normalisation
-from fitgap.training.evaluator import Evaluator
-from fitgap.training.features import Features
+from fitgap.training.device.replicas import Replicas
+from fitgap.training.device.resident import DeviceImages
+from fitgap.training.fitting import Fit
 from fitgap.training.learner import Learner
-from fitgap.training.records import Epoch
-from fitgap.training.table import ImageTable
+from fitgap.training.scorer import Scorer
+from fitgap.training.workload import Workload
 
-# Scoring costs a third as much as training, so the train curve follows a fixed sample.
-CURVE_SAMPLE = 256
 _STARTING_SAMPLE = 128
 
 
-@dataclass(frozen=True)
-class Trained:
-    """The trainer's network holds `weights` until its next run.
-
-    Attributes:
-        stopped_early: for a run without early stopping, the run that it would have been with it.
-    """
-
-    weights: Weights
-    strengths: Strengths
-    history: list[Epoch]
-    best_epoch: int
-    stopped_early: "Trained | None" = None
-
-
 class Trainer:
-    """Owns the images, the augmentation and the compiled step.
+    """A `Fitter` for any recipe of a workload.
 
     Args:
-        inputs: the images, or for a frozen backbone their features.
-        recipes: all that it will run. They have the same `plan.compilation_key`.
-        train_count: the size of the largest training set that it will be given.
-        policy: by default, the one for this machine.
-        table: that of another trainer on the same inputs, so that the device holds them once.
-        pixel_range: black and white in the user's arrays, which their own network may expect.
+        policy_for: says how to compute a recipe on this machine.
+        curve_images: how many training images the train curve follows. Scoring them all would
+            cost a third as much as training.
+        observer: is shown each epoch's scores and weights.
+        checkpoint: saves a fit as it goes, and carries on with one that was interrupted.
     """
 
     def __init__(
         self,
-        inputs: Images | Features,
-        labels: np.ndarray,
-        class_count: int,
-        recipes: Sequence[Recipe],
-        train_count: int,
-        policy: Policy | None = None,
-        table: ImageTable | None = None,
-        pixel_range: PixelRange | None = None,
-    ) -> None:
-        first = recipes[0]
-        self.labels = labels
-        self._features = features = inputs if isinstance(inputs, Features) else None
-        self._rows = inputs.rows if isinstance(inputs, Features) else inputs
-        shape = features.image_shape if features else self._rows.shape
-        feature_count = features.rows.shape[-1] if features else 0
-        architecture = plan.plan_architecture(first, shape, class_count, feature_count)
-        self.policy = policy or policy_for(first)
-        self.batching = Batching.even(train_count, first.batch_size, self.policy.replicas)
-        self._replicas = Replicas(self.policy.replicas)
-        with self._replicas.scope(), reported(ModelError):
-            self.table = table or ImageTable(self._rows, self.policy)
-            self._compile(own.described(architecture, pixel_range), recipes, train_count)
-        self.evaluator = Evaluator(self.table, labels, features, self.policy)
-
-    def _compile(self, architecture: Architecture, recipes: Sequence[Recipe], count: int) -> None:
-        planned = [plan.plan_strengths(recipe, architecture, count) for recipe in recipes]
-        self.network = TunableNetwork(architecture, planned, dtype=self.policy.dtype)
-        self.architecture = self.network.architecture
-        if architecture.own:
-            example = self._rows[np.zeros(self.batching.width, int)]
-            self.policy = self.policy.for_own_network(self.network, example, training=True)
-        averages = any(strengths.weight_average for strengths in planned)
-        self.learner = Learner(
-            self.table,
-            Augmenter([plan.plan_augmentation(recipe) for recipe in recipes]),
-            self.network,
-            Average(self.network.twin(self.policy.dtype)) if averages else None,
-            augments_bytes=self.policy.xla or not self.policy.is_gpu,
-        )
-        self._optimizer = OPTIMIZERS[recipes[0].chosen("optimizer")](
-            self.network.kernels,
-            planned,
-            self.network.backbone_weights,
-            self.policy.precision,
-            self.architecture.incoming_axes,
-        )
-        if self.policy.fuses_parts:
-            self._fuse_parts(recipes[0].chosen("optimizer"))
-        underflows = self.policy.precision == "float16"
-        self.learner.compile(
-            optimizer=SharedLossScale(self._optimizer) if underflows else self._optimizer,
-            jit_compile=self.policy.xla,
-            steps_per_execution=self.policy.steps_per_call(
-                self.batching, self.table.pixels_per_image
-            ),
-        )
-        self.learner.optimizer.build(self.learner.trainable_variables)
-        self._fresh_state = [variable.numpy() for variable in self.learner.optimizer.variables]
-
-    def run(
-        self,
-        recipe: Recipe,
-        train: np.ndarray,
-        dev: np.ndarray,
-        seed: int,
-        observers: Sequence[Observer] = (),
-        curve_images: int = CURVE_SAMPLE,
+        workload: Workload,
+        policy_for: Callable[[Recipe], Policy] = policy_for,
+        curve_images: int = 256,
+        observer: Observer | None = None,
         checkpoint: Checkpoint | None = None,
-    ) -> Trained:
-        """Train from scratch on the images at positions `train`, watching those at `dev`."""
-        if len(train) > self.batching.steps * self.batching.width:
-            raise ValueError(f"This trainer was built for fewer than {len(train)} images.")
-        weight_seed, order_seed, draw_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
-        distinct = np.unique(train)
-        strengths = plan.plan_strengths(recipe, self.architecture, len(distinct))
-        schedule = plan.plan_schedule(recipe, self.batching.steps)
-        starting = self._rows[spread_sample(distinct, self.labels, _STARTING_SAMPLE)]
-        self.network.start_afresh(recipe.initializer, weight_seed, starting)
-        self._tune(recipe, strengths, schedule, draw_seed)
+    ) -> None:
+        self._workload, self._policy_for, self._curve_images = workload, policy_for, curve_images
+        self._observer, self._checkpoint = observer, checkpoint
+        self._on_device: dict[int, DeviceImages] = {}
+        self._learners: dict[object, Learner] = {}
+        self._scorers: dict[int, Scorer] = {}
 
-        sample = spread_sample(distinct, self.labels, curve_images)
-        self.evaluator.follow(self.learner.kept, recipe.test_flips, len(sample) + len(dev))
-        scoring = Scoring(lambda: self.evaluator.score_both(sample, dev), observers)
+    @exact_float32()
+    def fit(self, recipe: Recipe, train: np.ndarray, dev: np.ndarray, seed: int) -> Fit:
+        """Train afresh on the images at positions `train`, and let those at `dev` choose."""
+        if len(train) > self._workload.train_count:
+            raise ValueError(f"This trainer was made for fewer than {len(train)} images.")
+        learner, labels, distinct = (
+            self.learner_for(recipe),
+            self._workload.labels,
+            np.unique(train),
+        )
+        network, steps = learner.network, learner.batching.steps
+        strengths = plan.plan_strengths(recipe, network.architecture, len(distinct))
+        schedule = plan.plan_schedule(recipe, steps)
+        weight_seed, order_seed, draw_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
+        starting = self._inputs(recipe)[spread_sample(distinct, labels, _STARTING_SAMPLE)]
+        network.start_afresh(recipe.initializer, weight_seed, starting)
+        annealed_steps = schedule.longest * steps if schedule.anneals else 0
+        learner.reset(recipe, strengths, annealed_steps, draw_seed)
+
+        curve = spread_sample(distinct, labels, self._curve_images)
+        scorer = self._scorer_for(recipe, learner, len(curve) + len(dev))
+
+        def score_train_and_dev(weights: Weights) -> tuple[Score, Score]:
+            # In shared batches, which saves padding and a trip to the device.
+            logits = scorer.logits(weights, recipe.test_flips, np.concatenate([curve, dev]))
+            on_curve, on_dev = np.split(logits, [len(curve)])
+            return score(on_curve, labels[curve]), score(on_dev, labels[dev])
+
+        scoring = Scoring(score_train_and_dev, self._observer)
         stopping = EarlyStopping(schedule, enforce=recipe.early_stop)
-        feed = Feed(
-            train,
-            self.labels,
-            self._class_weights(train, balanced=recipe.class_weights),
-            self.batching,
-            order_seed,
-            self.table.streamed,
-            self._features.training_rows(recipe) if self._features else [0],
-        )
-        first = checkpoint.resume(self.learner.resumable, scoring, stopping) if checkpoint else 0
-        self._fit(feed, range(first, schedule.longest), [scoring, stopping, checkpoint])
-        history = scoring.history
-        stopped = Trained(
-            stopping.best_network,
-            strengths,
-            history[: stopping.epochs_run],
-            stopping.best_epoch + 1,
-        )
+        self._run_epochs(learner, self._feed(recipe, learner, train, order_seed), scoring, stopping)
+
+        def fit_of(weights: Weights, epochs_run: int, best_epoch: int) -> Fit:
+            logits, history = partial(scorer.logits, weights, recipe.test_flips), scoring.history
+            architecture = network.architecture
+            return Fit(architecture, strengths, weights, history[:epochs_run], best_epoch, logits)
+
+        stopped = fit_of(stopping.best_kept, stopping.epochs_run, stopping.best_epoch + 1)
         if recipe.early_stop:
             return stopped
-        return Trained(self.learner.kept.snapshot(), strengths, history, len(history), stopped)
+        whole = fit_of(values_of(learner.kept), schedule.longest, schedule.longest)
+        return replace(whole, stopped_early=stopped)
 
-    def _fuse_parts(self, optimizer: str) -> None:
-        for stage in self.learner.augmenter.stages:
-            fuse(stage, "transform")
-        for layer in self.network.body.layers:
-            if isinstance(layer, BatchNormalization):
-                fuse_normalisation(layer)
-        if optimizer == "adam":  # Muon's time goes on matrix products, which XLA does no quicker
-            fuse(self._optimizer, "apply")
+    @reported(ModelError)
+    def learner_for(self, recipe: Recipe) -> Learner:
+        """Return the compiled model for a recipe, which others with its key share."""
+        work = self._workload
+        if (key := plan.compilation_key(recipe, work.problem)) not in self._learners:
+            recipes = [r for r in work.recipes if plan.compilation_key(r, work.problem) == key]
+            policy = self._policy_for(recipe)
+            with Replicas(policy.replicas).scope():
+                self._learners[key] = self._compile(recipes, policy)
+        return self._learners[key]
 
-    def _fit(self, feed: Feed, epochs: range, callbacks: list[Callback | None]) -> None:
-        # Keras reads a few batches ahead to learn their shapes, so the feed outlasts the run.
-        fed = range(epochs.start, epochs.stop + 2)
-        self._replicas.vary_seeds(self.learner.variables)
-        with self._replicas.scope():
-            self.learner.fit(
-                feed.for_backend(self.policy.backend, fed),
-                initial_epoch=epochs.start,
-                epochs=epochs.stop,
-                steps_per_epoch=self.batching.steps,
-                callbacks=[callback for callback in callbacks if callback],
+    def _compile(self, recipes: list[Recipe], policy: Policy) -> Learner:
+        work, inputs = self._workload, self._inputs(recipes[0])
+        if id(inputs) not in self._on_device:
+            self._on_device[id(inputs)] = DeviceImages(inputs, policy.resident_bytes)
+        architecture = plan.plan_architecture(recipes[0], work.problem)
+        planned = [plan.plan_strengths(each, architecture, work.train_count) for each in recipes]
+        normalisation = FusedBatchNormalization if policy.fuses_parts else BatchNormalization
+        network = TunableNetwork(
+            architecture, planned, inputs.shape[1:], normalisation, dtype=policy.dtype
+        )
+        batching = Batching.even(work.train_count, recipes[0].batch_size, policy.replicas)
+        if architecture.has_foreign_layers:
+            example = inputs[np.zeros(batching.width, int)]
+            policy = policy.for_foreign_layers(network, example, training=True)
+        return Learner(self._on_device[id(inputs)], network, recipes, planned, policy, batching)
+
+    def _inputs(self, recipe: Recipe) -> Images:
+        features = self._workload.features_for(recipe)
+        return features.rows if features else self._workload.images
+
+    def _scorer_for(self, recipe: Recipe, learner: Learner, usual_count: int) -> Scorer:
+        if id(learner) not in self._scorers:
+            features = self._workload.features_for(recipe)
+            self._scorers[id(learner)] = Scorer(
+                learner.network, learner.images, features, learner.policy, usual_count
+            )
+        return self._scorers[id(learner)]
+
+    def _feed(self, recipe: Recipe, learner: Learner, train: np.ndarray, seed: int) -> Feed:
+        work, features = self._workload, self._workload.features_for(recipe)
+        counts = np.bincount(work.labels[train], minlength=work.problem.class_count)
+        balancing = len(train) / (len(counts) * counts.clip(1))
+        return Feed(
+            train,
+            work.labels,
+            balancing if recipe.class_weights else np.ones(len(counts)),
+            learner.batching,
+            seed,
+            learner.images.streamed,
+            features.training_rows(recipe) if features else [0],
+        )
+
+    def _run_epochs(
+        self, learner: Learner, feed: Feed, scoring: Scoring, stopping: EarlyStopping
+    ) -> None:
+        callbacks, first, last = [scoring, stopping], 0, stopping.schedule.longest
+        if self._checkpoint:
+            first = self._checkpoint.resume(learner.resumable, scoring, stopping)
+            callbacks.append(self._checkpoint)
+        replicas = Replicas(learner.policy.replicas)
+        replicas.vary_seeds(learner.variables)
+        with replicas.scope():
+            learner.fit(
+                # Keras reads a few batches ahead to learn their shapes, so the feed goes on longer.
+                feed.for_backend(learner.policy.backend, range(first, last + 2)),
+                initial_epoch=first,
+                epochs=last,
+                steps_per_epoch=learner.batching.steps,
+                callbacks=callbacks,
                 shuffle=False,
                 verbose=0,
             )
-
-    def _tune(
-        self, recipe: Recipe, strengths: Strengths, schedule: plan.Schedule, seed: int
-    ) -> None:
-        learner = self.learner
-        self.network.tune(strengths)
-        self.network.reseed(seed)
-        learner.augmenter.tune(plan.plan_augmentation(recipe), seed)
-        learner.smoothing.value.assign(float(strengths.label_smoothing))
-        if learner.average is not None:
-            learner.average.start(self.network, strengths.weight_average)
-        # One by one, because under loss scaling `set_weights` skips the inner optimiser.
-        for variable, value in zip(learner.optimizer.variables, self._fresh_state, strict=True):
-            variable.assign(value)
-        annealed_steps = schedule.anneals * schedule.longest * self.batching.steps
-        self._optimizer.tune(strengths, recipe.chosen("learning_rate"), annealed_steps)
-
-    def _class_weights(self, train: np.ndarray, balanced: bool) -> np.ndarray:
-        counts = np.bincount(self.labels[train], minlength=self.architecture.class_count)
-        return len(train) / (len(counts) * counts.clip(1)) if balanced else np.ones(len(counts))

@@ -56,8 +56,8 @@ def test_labels_are_mixed_as_the_pixels_are(mixup, cutmix, pasted):
 
 
 def test_alternating_flips_follow_the_turn():
-    images, turns = RANDOM.integers(0, 256, (8, 4, 6, 3), np.uint8), np.arange(8) + 7
-    shown, _ = Augmenter([{"alternate_flip": 1}])(images, turns, turns)
+    images, showings = RANDOM.integers(0, 256, (8, 4, 6, 3), np.uint8), np.arange(8) + 7
+    shown, _ = Augmenter([{"alternate_flip": 1}])(images, showings, showings)
     assert np.array_equal(shown[::2], images[::2, :, ::-1])
     assert np.array_equal(shown[1::2], images[1::2])
 

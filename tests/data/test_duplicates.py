@@ -4,11 +4,12 @@ from PIL import Image
 from planted import ALTERATIONS, EDITS, digits, judge, product_shot, read_photos, thumbnails
 
 from fitgap.data import duplicates
-from fitgap.data.duplicates import connect, find_altered_copies, find_duplicates
-from fitgap.data.lookalikes import altered_pairs, copy_pairs
-from fitgap.data.lookalikes.descriptions import MIRROR
-from fitgap.data.lookalikes.links import Links, without_long_chains
-from fitgap.data.lookalikes.neighbours import nearest
+from fitgap.data.duplicates import find_altered_copies, find_duplicates
+from fitgap.data.duplicates.descriptions import MIRROR
+from fitgap.data.duplicates.links import Links, without_long_chains
+from fitgap.data.duplicates.neighbours import nearest
+from fitgap.data.duplicates.search import altered_pairs, copy_pairs
+from fitgap.data.groups import connect
 from fitgap.data.sources import open_source
 from fitgap.data.sources.sample import draw_sample
 from fitgap.data.store import prepare

@@ -11,15 +11,15 @@ from support import needs_tensorflow, tinted
 def test_an_epoch_shows_each_image_once_in_equal_batches(count, batch_size, seed):
     batching = Batching.even(count, batch_size)
     feed = Feed(np.arange(count) * 2, np.arange(600) % 3, np.ones(3), batching, seed)
-    positions, turns, labels, weights = feed.plan(0)
+    positions, showings, labels, weights = (x.reshape(batching.steps, -1) for x in feed.shuffled(0))
     assert positions.shape[1] <= batch_size
     assert sorted(positions[weights > 0]) == list(range(0, 2 * count, 2))
     assert np.array_equal(labels, positions % 3)
     assert np.ptp((weights > 0).sum(axis=1)) <= 1
     np.testing.assert_allclose(weights.mean(axis=1), 1, rtol=1e-6)
-    later, later_turns, *_ = feed.plan(1)
-    turn_of = dict(zip(positions.flat, turns.flat, strict=True))
-    assert [turn_of[at] + 1 for at in later.flat] == list(later_turns.flat)
+    later, later_showings, *_ = feed.shuffled(1)
+    count_of = dict(zip(positions.flat, showings.flat, strict=True))
+    assert [count_of[at] + 1 for at in later.flat] == list(later_showings.flat)
 
 
 @needs_tensorflow

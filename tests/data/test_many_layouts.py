@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pytest
 
-from fitgap.data.duplicates import members
+from fitgap.data.groups import members
 from fitgap.errors import FitgapError
 from support import load_and_split, picture
 

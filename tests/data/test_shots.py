@@ -1,7 +1,7 @@
 import numpy as np
 
 from fitgap.data import shots
-from fitgap.data.duplicates import connect
+from fitgap.data.groups import connect
 
 
 def groups(features):

@@ -2,7 +2,7 @@ import pytest
 
 import fitgap
 from fitgap.errors import DivergedError
-from fitgap.study.runner import Runner
+from fitgap.study import workers
 from support import tinted
 
 DATA = tinted(40, tint=60)
@@ -14,18 +14,18 @@ def test_a_diverging_arm_is_named_and_the_others_are_as_without_it(tmp_path, cap
     options = {**STUDY, "arms": "l2", "learning_curve": 0.5}
     study = fitgap.compare(DATA, **options, arm=WILD, out=tmp_path / "with")
     for text in (capsys.readouterr().out, (tmp_path / "with" / "report.html").read_text()):
-        assert "diverged" in text and "NaN or infinite with wild" in text
+        assert "diverged" in text and "NaN or infinite with " in text and "wild" in text
     assert study.diverged == ["wild"]
     assert study.arms == fitgap.compare(DATA, **options, out=tmp_path / "without").arms
 
 
 def test_if_the_baseline_diverges_the_next_arm_is_the_reference(tmp_path, monkeypatch):
-    run = Runner.run
+    run = workers.run_task
 
-    def only_late(runner, task):  # as if the loss ran away after early stopping had ended the run
-        return None if task.arms[0].name == "baseline" else run(runner, task)
+    def only_late(fitter, labels, task):  # as if the loss ran away after early stopping
+        return None if task.arms[0].name == "baseline" else run(fitter, labels, task)
 
-    monkeypatch.setattr(Runner, "run", only_late)
+    monkeypatch.setattr(workers, "run_task", only_late)
     study = fitgap.compare(DATA, **STUDY, arms="l2,early-stop", out=tmp_path)
     assert [(arm.name, arm.change is None) for arm in study.arms] == [
         ("l2", True),
@@ -35,6 +35,6 @@ def test_if_the_baseline_diverges_the_next_arm_is_the_reference(tmp_path, monkey
 
 def test_a_study_with_one_arm_left_or_none(tmp_path, capsys):
     fitgap.compare(DATA, **STUDY, arm=WILD, out=tmp_path / "one")
-    assert "Every arm but baseline diverged" in capsys.readouterr().out
+    assert 'Every arm but "baseline" diverged' in capsys.readouterr().out
     with pytest.raises(DivergedError, match="in every arm"):
         fitgap.compare(DATA, **STUDY, arms="l2", learning_rate=1e30, out=tmp_path / "none")

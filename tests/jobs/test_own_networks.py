@@ -6,12 +6,12 @@ import pytest
 from keras import layers
 
 import fitgap
-from fitgap.models import own
-from fitgap.models.architecture import Architecture, ModelError, OwnNetwork
-from fitgap.models.networks import TunableNetwork
+from fitgap.models.architecture import ModelError, Problem
+from fitgap.models.network import TunableNetwork, values_of
+from fitgap.models.own import OwnNetwork
 from fitgap.models.stock import stock_model
-from fitgap.models.strengths import Strengths
-from support import tinted
+from fitgap.settings import Recipe
+from support import strengths_for, tinted
 
 pytestmark = pytest.mark.both_backends
 
@@ -31,17 +31,15 @@ def network(*body, shape=(8, 8, 3)):
 
 def described(model, array_range=None, unfrozen=None):
     model.save("mine.keras")
-    mine = OwnNetwork("mine.keras", unfrozen=unfrozen)
-    return own.described(Architecture((8, 8), 2, own=mine), array_range)
+    recipe = Recipe(network="mine.keras", unfrozen=unfrozen)
+    return OwnNetwork.plan(recipe, Problem((8, 8), 2, array_range))
 
 
 def stock(architecture, **strengths):
-    count = len(architecture.layer_names)
-    each = {kind: (strengths.pop(kind, 0.0),) * count for kind in ("l2", "l1")}
-    chosen = Strengths(**each, dropout=(), **strengths)
+    chosen = strengths_for(architecture, **strengths)
     training = TunableNetwork(architecture, [chosen])
     training.tune(chosen)
-    return stock_model(architecture, chosen, training.snapshot()), training
+    return stock_model(architecture, chosen, values_of(training.state)), training
 
 
 def trained(layer):
@@ -97,14 +95,14 @@ def test_unfrozen_layers_start_where_the_user_says(nested, use_bias, head_is_tra
     with pytest.raises(ModelError, match=r"top is not frozen.*--unfrozen keep.*--unfrozen reset"):
         described(model)
     for choice in ("keep", "reset"):
-        start = own.starting_weights(described(model, unfrozen=choice).own, (8, 8), 0)
+        start = described(model, unfrozen=choice).starting_weights(None, 0, IMAGES)
         kept = np.array_equal(start["base.top/kernel" if nested else "top/kernel"], top.kernel)
         assert kept == (choice == "keep") and abs(start["last/kernel"]).max() < 1
 
 
 def test_a_network_that_was_trained_whole_starts_afresh_unasked():
     model = trained(network(layers.Conv2D(4, 3, name="first")))
-    assert abs(own.starting_weights(described(model).own, (8, 8), 0)["first/kernel"]).max() < 1
+    assert abs(described(model).starting_weights(None, 0, IMAGES)["first/kernel"]).max() < 1
 
 
 def test_a_live_base_is_known_by_the_weights_that_are_kept():

@@ -4,7 +4,7 @@ import pytest
 from publisher_features import FILE, probe
 
 from fitgap.models import backbones
-from fitgap.settings.models import BACKBONES
+from fitgap.models.hub import BACKBONES
 
 pytest.importorskip("keras_hub")
 

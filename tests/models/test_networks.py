@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from fitgap.models.architecture import Architecture
-from fitgap.models.networks import TunableNetwork
-from fitgap.models.plain import PooledConv
+from fitgap.models.fastnet import Fastnet
+from fitgap.models.network import TunableNetwork, values_of
+from fitgap.models.plain import CNN, MLP, Logistic
+from fitgap.models.pooled_conv import PooledConv
+from fitgap.models.regularisers.dropout import TunableDropout
 from fitgap.models.stock import stock_model
-from fitgap.models.strengths import Strengths, size_dropout
-from fitgap.models.tunable import TunableDropout
+from support import strengths_for
 
 pytestmark = pytest.mark.both_backends
 
@@ -18,24 +19,23 @@ pytestmark = pytest.mark.both_backends
 @pytest.mark.parametrize(
     "architecture",
     [
-        Architecture((6, 5), 2),
-        Architecture((6, 5), 3, units=(20, 7), activation="tanh"),
-        Architecture((13, 18), 2, filters=(4, 6), units=(20,)),
-        Architecture((8, 8), 4, filters=(4,), units=(20,), activation="tanh"),
-        Architecture((9, 12), 3, filters=(4, 30), blocks="fast"),
+        Logistic((6, 5), 2),
+        MLP((6, 5), 3, units=(20, 7), activation="tanh"),
+        CNN((13, 18), 2, filters=(4, 6), units=(20,)),
+        CNN((8, 8), 4, filters=(4,), units=(20,), activation="tanh"),
+        Fastnet((9, 12), 3, filters=(4, 30)),
     ],
 )
 def test_the_training_network_is_the_stock_one(architecture):
     random = np.random.default_rng(0)
-    layers = len(architecture.layer_names)
-    strengths = Strengths((0.1,) * layers, (0.2,) * layers, size_dropout(architecture, 0.3), 2)
+    strengths = strengths_for(architecture, l2=0.1, l1=0.2, dropout=0.3, max_norm=2)
     images = random.integers(0, 256, (5, *architecture.image_shape, 3), np.uint8)
     network = TunableNetwork(architecture, [strengths])
     network.start_afresh("he", 0, images)
     weights = {
         name: values
         + random.normal(0, 0.1, values.shape).astype("float32") * ("whiten" not in name)
-        for name, values in network.snapshot().items()
+        for name, values in values_of(network.state).items()
     }
     network.restore(weights)
     network.tune(strengths)
@@ -52,9 +52,22 @@ def test_the_training_network_is_the_stock_one(architecture):
     assert all(type(layer).__module__.startswith("keras.") for layer in stock.layers)
 
 
+def test_the_trained_layers_hold_their_regularisers_and_report_their_strengths():
+    cnn = CNN((8, 8), 2, filters=(4,), units=(20,))
+    strong, weak = (strengths_for(cnn, l2=x, l1=x / 2, dropout=x) for x in (0.5, 0.25))
+    network = TunableNetwork(cnn, [strong])
+    network.tune(weak)
+    for name in cnn.layer_names:
+        penalty = network.body.get_layer(name).kernel_regularizer
+        assert isinstance(penalty, keras.regularizers.L1L2)
+        assert penalty.get_config() == {"l1": 0.125, "l2": 0.25}
+    dropouts = [layer for layer in network.body.layers if isinstance(layer, keras.layers.Dropout)]
+    assert [(layer.rate, layer.get_config()["rate"]) for layer in dropouts] == [(0.25, 0.25)]
+
+
 def test_dropout_keeps_the_expected_activation_with_a_mask_per_image():
-    layer, ones = TunableDropout(), np.ones((400, 500), "float32")
-    layer.dial.value.assign(0.3)
+    layer, ones = TunableDropout(0.9), np.ones((400, 500), "float32")
+    layer.rate = 0.3
     dropped = np.array(layer(ones, training=True))
     np.testing.assert_allclose(np.unique(dropped), [0, 1 / 0.7], rtol=1e-6)
     assert dropped.mean() == pytest.approx(1, abs=0.005)
@@ -63,21 +76,21 @@ def test_dropout_keeps_the_expected_activation_with_a_mask_per_image():
 
 
 def test_dropout_is_sized_by_the_kernel_that_a_layer_feeds():
-    cnn = Architecture((64, 64), 2, filters=(32, 64, 128), units=(128,))
-    assert size_dropout(cnn, 0.5) == (0, 0.5 * (9 * 64 * 128) / (8 * 8 * 128 * 128), 0.5, 0)
-    assert size_dropout(Architecture((64, 64), 2, units=(20, 7, 5)), 0.5) == (0.5, 0, 0)
-    assert size_dropout(Architecture((64, 64), 2), 0.5) == ()
+    cnn = CNN((64, 64), 2, filters=(32, 64, 128), units=(128,))
+    assert cnn.dropout_rates(0.5) == (0, 0.5 * (9 * 64 * 128) / (8 * 8 * 128 * 128), 0.5, 0)
+    assert MLP((64, 64), 2, units=(20, 7, 5)).dropout_rates(0.5) == (0.5, 0, 0)
+    assert MLP((64, 64), 2).dropout_rates(0.5) == ()
 
 
 @given(st.lists(st.integers(1, 300), min_size=1, max_size=4))
 def test_the_rate_that_is_asked_for_goes_to_some_layer(units):
-    rates = size_dropout(Architecture((8, 8), 3, units=tuple(units)), 0.5)
+    rates = MLP((8, 8), 3, units=tuple(units)).dropout_rates(0.5)
     assert max(rates) == 0.5
     assert max(units) < 16 or not any(r for r, n in zip(rates, units, strict=True) if n < 16)
 
 
 def test_the_global_dtype_policy_is_left_alone():
-    TunableNetwork(Architecture((8, 8), 2, units=(4,)), [], dtype="mixed_bfloat16")
+    TunableNetwork(MLP((8, 8), 2, units=(4,)), [], dtype="mixed_bfloat16")
     assert keras.config.dtype_policy().name == "float32"
 
 

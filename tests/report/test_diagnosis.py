@@ -3,9 +3,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from fitgap.models.plain import MLP
 from fitgap.report.diagnosis import diagnose
+from fitgap.scoring.metrics import gap, score
 from fitgap.settings import Recipe
-from fitgap.training.metrics import gap, score
 
 
 def result(train_accuracy, dev_accuracy, labels):
@@ -14,7 +15,13 @@ def result(train_accuracy, dev_accuracy, labels):
         for right in (train_accuracy, dev_accuracy)
     )
     epochs = {"best_epoch": 9, "epochs_run": 9, "epoch_limit": 9}
-    return SimpleNamespace(train=train, dev=dev, gap=gap(train, dev), **epochs)
+    return SimpleNamespace(
+        train=train,
+        dev=dev,
+        gap=gap(train, dev),
+        architecture=MLP((8, 8), 2, units=(20,)),
+        **epochs,
+    )
 
 
 @pytest.mark.parametrize(

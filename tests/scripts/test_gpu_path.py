@@ -10,6 +10,7 @@ import pytest
 from keras import layers
 
 import fitgap
+from fitgap.training.device.resident import DeviceImages
 from fitgap.training.trainer import Trainer
 from support import REAL_DATA, ROOT, needs_real_data, needs_tensorflow, tinted
 
@@ -66,8 +67,10 @@ def test_the_main_job_and_a_study_of_the_course_photos(imitate, command, card, p
 @pytest.mark.filterwarnings("error:Model doesn't support")
 def test_a_users_network_gets_xla_only_if_it_can(imitate, tmp_path, monkeypatch, layer, has_xla):
     imitate("Tesla T4")
-    compiled, fit = [], Trainer._fit
-    monkeypatch.setattr(Trainer, "_fit", lambda *a: compiled.append(a[0].policy.xla) or fit(*a))
+    compiled, fit = [], Trainer._run_epochs
+    monkeypatch.setattr(
+        Trainer, "_run_epochs", lambda *a: compiled.append(a[1].policy.xla) or fit(*a)
+    )
     stack = [layers.Rescaling(1 / 255), layer(), layers.Flatten(), layers.Dense(2)]
     network = keras.Sequential([keras.Input((8, 8, 3)), *stack])
     data = tinted(70, tint=90)
@@ -84,7 +87,8 @@ def test_tf32_is_off_while_fitgap_computes_and_as_it_was_afterwards(imitate, tmp
 
     is_on, seen = config.experimental.tensor_float_32_execution_enabled, {}
     for owner, name in (
-        (Trainer, "run"),
+        (Trainer, "_run_epochs"),
+        (DeviceImages, "inputs_for"),
         (export, "_check_images"),
         (keras.Model, "predict_on_batch"),
     ):
@@ -99,4 +103,4 @@ def test_tf32_is_off_while_fitgap_computes_and_as_it_was_afterwards(imitate, tmp
     (tmp_path / "saved_model").rename(tmp_path / "first")
     fitgap.export(run)
     fitgap.predict(run, tinted(3)[0])
-    assert list(seen.values()) == [False] * 3 and is_on()
+    assert list(seen.values()) == [False] * 4 and is_on()

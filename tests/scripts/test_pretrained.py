@@ -12,10 +12,8 @@ from fitgap.data.saved_splits import read_splits
 from fitgap.models import backbones
 from fitgap.scripts import compare, explain, train, tune
 from fitgap.settings import Recipe
-from fitgap.training import features
-from fitgap.training.extraction import extract_features
-from fitgap.training.trainer import Trainer
-from support import python, script, tinted
+from fitgap.training import extraction, features
+from support import python, script, tinted, trainer_for
 
 keras_hub = pytest.importorskip("keras_hub")
 
@@ -38,6 +36,10 @@ def home(tmp_path_factory):
 def options(home, more):
     model = ["--model", "pretrained", "--backbone", str(home / "backbone")]
     return ["--data", str(home / "set.npz"), *model, *more.split()]
+
+
+def extract_features(images, recipes, trained, scored):
+    return extraction.extract_features(recipes[0].backbone, images, recipes, trained, scored, 60)
 
 
 def recipe(home, **more):
@@ -90,9 +92,9 @@ def test_the_mirrored_view_is_of_the_mirror_images(home):
 def test_l2_holds_a_fine_tuned_backbone_near_its_start_or_pulls_it_to_zero(home):
     def change(strength, **more):
         tuned = recipe(home, fine_tune=True, reg=("l2",), l2=(strength,), epochs=20, **more)
-        trainer = Trainer(IMAGES, LABELS, 2, [tuned], 60)
-        start = trainer.network.snapshot()["backbone/0"]
-        end = trainer.run(tuned, EVERY, EVERY, 0).weights["backbone/0"]
+        trainer = trainer_for(IMAGES, LABELS, [tuned])
+        start = trainer.learner_for(tuned).network.state["backbone/0"].numpy()
+        end = trainer.fit(tuned, EVERY, EVERY, 0).weights["backbone/0"]
         return np.abs(end - start).mean(), np.mean(np.abs(end) < np.abs(start))
 
     assert change(100)[0] < change(0)[0] / 5

@@ -22,8 +22,9 @@ RECIPE = (
 KILLER = """
 import os, random, signal, sys, time
 from pathlib import Path
-from fitgap.framework import quiet_import
-quiet_import("fitgap.jobs.single_run")
+from fitgap.framework import quiet_imports
+with quiet_imports():
+    import fitgap.jobs.single_run, fitgap.jobs.train
 from fitgap.scripts import train
 
 random.seed(0)

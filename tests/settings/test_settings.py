@@ -7,7 +7,9 @@ from fitgap.errors import FitgapError
 from fitgap.files import read_json, write_json
 from fitgap.settings import TrainSettings
 from fitgap.settings.checks import option
-from fitgap.settings.switches import DEFAULT_STRENGTHS
+from fitgap.settings.options import parse_options
+from fitgap.settings.strengths import STRENGTHS
+from fitgap.training.plan import check_recipe
 from support import ROOT
 
 
@@ -38,7 +40,7 @@ from support import ROOT
 )
 def test_a_bad_setting_is_named(options, message):
     with pytest.raises(FitgapError, match=re.escape(message)):
-        TrainSettings(**options)
+        check_recipe(TrainSettings(**options))
 
 
 def test_settings_survive_a_round_trip(tmp_path):
@@ -53,8 +55,13 @@ def test_every_option_is_in_the_docs():
     assert [f.name for f in fields(TrainSettings) if option(f.name) not in docs] == []
 
 
-def test_the_help_gives_the_real_default_strengths():
-    source = (ROOT / "pipeline" / "settings" / "recipe.py").read_text()
-    for name, default in DEFAULT_STRENGTHS.items():
-        stated = re.search(rf"    {name}: .*\n.*Default: ([\d.]*\d)", source)[1]
-        assert default in (float(stated), (float(stated),)), name
+def test_the_help_has_common_options_first_then_topics_and_each_declared_default(capsys):
+    with pytest.raises(SystemExit):
+        parse_options(TrainSettings, ["--help"])
+    shown = " ".join(capsys.readouterr().out.replace("│", " ").split())
+    order = ["--data", "--reg", "--out", "split options", "--dev-fraction", "regulariser options"]
+    assert sorted(order, key=shown.index) == order
+    for name, strength in STRENGTHS.items():
+        if strength.default:
+            stated = re.search(rf"{option(name)} FLOAT.*?\(default: ([\d.]+)\)", shown)[1]
+            assert float(stated) == strength.default

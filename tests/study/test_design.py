@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fitgap.data.duplicates import equal_pairs
+from fitgap.data.groups import equal_pairs
 from fitgap.data.relatives import Relatives
 from fitgap.errors import FitgapError
 from fitgap.report.advice import train_command
@@ -34,7 +34,6 @@ def test_the_default_arms_each_switch_on_one_thing():
         "early-stop": bare(early_stop=True),
         "all": Recipe(reg=("l2", "l1", "dropout"), l1=(0.5,)),
     }
-    assert "dropout" not in recipes(model="logistic")
 
 
 def test_any_regulariser_can_be_named_as_an_arm():

@@ -11,8 +11,8 @@ from fitgap.settings import CompareSettings
 from fitgap.study.analysis import analyse
 from fitgap.study.arms import plan_arms
 from fitgap.study.design import plan_study
-from fitgap.study.runner import Runner
-from fitgap.training.records import Machine
+from fitgap.study.workers import make_runner
+from fitgap.training.result import Machine
 from support import load, tinted
 
 SMALL = {"model": "mlp", "widths": (32,), "learning_rate": 0.01, "epochs": 6, "batch_size": 16}
@@ -23,14 +23,14 @@ def study_of(tmp_path, images, labels, **options):
     collection, settings = load(tmp_path / "set.npz"), CompareSettings(**SMALL | options)
     pool = make_splits(collection, settings).unsealed
     design = plan_study(settings, plan_arms(settings), collection, pool)
-    runner = Runner(prepare_workload(collection, design))
+    runner = make_runner(prepare_workload(collection, design.recipes, pool, design.train_count))
 
     def findings(reseed=lambda task: task.fold.seed):
         outcomes = {
             (arm.name, task.fold.name, task.fraction): outcome
             for task in design.tasks()
             for reseeded in [replace(task, fold=replace(task.fold, seed=reseed(task)))]
-            for arm, outcome in zip(task.arms, runner.run(reseeded), strict=True)
+            for arm, outcome in zip(task.arms, runner(reseeded), strict=True)
         }
 
         def saved(arm, fold, fraction):

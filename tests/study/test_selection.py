@@ -35,7 +35,7 @@ def test_a_search_in_which_everything_diverged_says_so():
     [
         ({}, "l2_lambda dropout zoom learning_rate"),
         ({"l2": (0.1,), "learning_rate": 0.1}, "dropout zoom"),
-        ({"model": "logistic", "augment": ()}, "l2_lambda learning_rate"),
+        ({"model": "logistic", "reg": ("l2",), "augment": ()}, "l2_lambda learning_rate"),
         ({"model": "pretrained", "reg": (), "augment": ("zoom", "mixup")}, "mixup learning_rate"),
     ],
 )

@@ -64,8 +64,9 @@ def test_a_second_process_compiles_nothing_and_a_torn_entry_does_no_harm(tmp_pat
 
 RESIDENT = """
 import resource, numpy as np
-from fitgap.framework import quiet_import
-copy_to_device = quiet_import("fitgap.training.device.resident").copy_to_device
+from fitgap.framework import quiet_imports
+with quiet_imports():
+    from fitgap.training.device.resident import copy_to_device
 from fitgap.data.store import Rows
 
 def table(count):

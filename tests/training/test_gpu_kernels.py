@@ -1,7 +1,6 @@
 """Every operation of each traced step has a GPU kernel for its types. That needs no card."""
 
 from dataclasses import replace
-from typing import get_args
 
 import keras
 import numpy as np
@@ -10,10 +9,10 @@ from keras import layers
 
 from fitgap.data.feed import Feed
 from fitgap.settings import Recipe
-from fitgap.settings.switches import Augmentation, Regulariser
+from fitgap.settings.strengths import AUGMENTATIONS, REGULARISERS
 from fitgap.training.device.policy import policy_for
-from fitgap.training.trainer import Trainer
-from support import tinted
+from fitgap.training.scorer import Scorer
+from support import tinted, trainer_for
 
 tf = pytest.importorskip("tensorflow")
 kernels = pytest.importorskip("tensorflow.python.framework.kernels")
@@ -21,8 +20,8 @@ kernels = pytest.importorskip("tensorflow.python.framework.kernels")
 IMAGES, LABELS = tinted(16, classes=3)
 EVERYTHING = Recipe(
     widths=(4, 24),
-    reg=get_args(Regulariser),
-    augment=tuple(name for name in get_args(Augmentation) if name not in ("flip", "auto-flip")),
+    reg=REGULARISERS,
+    augment=tuple(name for name in AUGMENTATIONS if name not in ("flip", "auto-flip")),
     weight_decay=0.01,
     batch_size=8,
 )
@@ -40,12 +39,13 @@ def nodes(function, *arguments):
     return [*definition.node, *(n for f in definition.library.function for n in f.node_def)]
 
 
-def traced_nodes(trainer):
-    feed = Feed(np.arange(16), LABELS, np.ones(3), trainer.batching, 0, trainer.table.streamed)
+def traced_nodes(learner):
+    feed = Feed(np.arange(16), LABELS, np.ones(3), learner.batching, 0, learner.images.streamed)
     batch = next(iter(feed.dataset(range(1))))
-    trainer.evaluator.follow(trainer.learner.kept, True, 8)
-    scorer = trainer.evaluator._scorer(mirrored=True)
-    return [*nodes(trainer.learner.train_step, batch), *nodes(scorer.predict_step, batch[0][:1])]
+    scorer = Scorer(learner.network, learner.images, None, replace(learner.policy, xla=False), 8)
+    weights = [tf.convert_to_tensor(each) for each in learner.kept.values()]
+    scoring = nodes(scorer._compile(exact=False, mirrored=True), weights, batch[0][0])
+    return [*nodes(learner.train_step, batch), *scoring]
 
 
 def without_a_kernel(nodes, devices):
@@ -90,8 +90,8 @@ def test_under_xla_and_without_it_as_on_several_devices(imitate, card, name):
     policy = policy_for(RECIPES[name])
     plain = replace(policy, xla=False, resident_bytes=0)
     for each, devices in ((policy, ("XLA_GPU_JIT",)), (plain, ("GPU", "DEFAULT"))):
-        trainer = Trainer(IMAGES, LABELS, 3, [RECIPES[name]], 16, each)
-        assert without_a_kernel(traced_nodes(trainer), devices) == set()
+        learner = trainer_for(IMAGES, LABELS, [RECIPES[name]], 16, each).learner_for(RECIPES[name])
+        assert without_a_kernel(traced_nodes(learner), devices) == set()
 
 
 def test_with_a_resident_table_and_a_network_that_xla_cannot_compile(imitate, tmp_path):
@@ -99,6 +99,6 @@ def test_with_a_resident_table_and_a_network_that_xla_cannot_compile(imitate, tm
     keras.Sequential([keras.Input((8, 8, 3)), *stack]).save(tmp_path / "mine.keras")
     imitate("Tesla T4")
     recipe = Recipe(network=str(tmp_path / "mine.keras"), batch_size=8)
-    trainer = Trainer(IMAGES, LABELS, 3, [recipe], 16)
-    assert trainer.table.streamed is None and not trainer.policy.xla
-    assert without_a_kernel(traced_nodes(trainer), ("GPU", "DEFAULT")) == set()
+    learner = trainer_for(IMAGES, LABELS, [recipe]).learner_for(recipe)
+    assert learner.images.streamed is None and not learner.policy.xla
+    assert without_a_kernel(traced_nodes(learner), ("GPU", "DEFAULT")) == set()

@@ -10,8 +10,7 @@ from scipy.special import softmax
 from fitgap.models.muon import orthogonalised
 from fitgap.models.stock import stock_model
 from fitgap.settings import Recipe
-from fitgap.training.trainer import Trainer
-from support import PLAIN, picture, tinted
+from support import PLAIN, picture, scored, tinted, trainer_for
 
 pytestmark = pytest.mark.both_backends
 
@@ -33,18 +32,20 @@ def by_hand(rates, smoothing=0.0):
 
 @pytest.fixture(scope="module")
 def trainer():
-    return Trainer(IMAGES, LABELS, 3, [replace(BY_HAND, reg=("weight-average",))], 30)
+    return trainer_for(IMAGES, LABELS, [replace(BY_HAND, reg=("weight-average",))], 30)
 
 
 def kernel_after(trainer, **changes):
-    return trainer.run(replace(BY_HAND, **changes), EVERY, EVERY, 0).weights["output/kernel"]
+    return trainer.fit(replace(BY_HAND, **changes), EVERY, EVERY, 0).weights["output/kernel"]
 
 
 def test_label_smoothing_trains_on_soft_labels_and_scores_on_true_ones(trainer):
-    found = kernel_after(trainer, reg=("label-smoothing",), label_smoothing=0.3)
+    recipe = replace(BY_HAND, reg=("label-smoothing",), label_smoothing=0.3)
+    run = trainer.fit(recipe, EVERY, EVERY, 0)
+    found = run.weights["output/kernel"]
     np.testing.assert_allclose(found, by_hand([0.05] * 40, smoothing=0.3)[-1], atol=1e-6)
-    truth = softmax(trainer.evaluator.logits(EVERY), axis=1)[EVERY, LABELS]
-    assert trainer.evaluator.score(EVERY).loss == pytest.approx(-np.log(truth).mean())
+    truth = softmax(run.logits(EVERY), axis=1)[EVERY, LABELS]
+    assert run.history[-1].dev_loss == pytest.approx(-np.log(truth).mean())
 
 
 def test_a_linear_schedule_climbs_and_then_falls_to_zero(trainer):
@@ -56,20 +57,20 @@ def test_a_linear_schedule_climbs_and_then_falls_to_zero(trainer):
 
 def test_the_averaged_weights_are_the_ones_scored_and_kept(trainer):
     recipe = replace(BY_HAND, reg=("weight-average",), weight_average=0.5)
-    run = trainer.run(recipe, EVERY, EVERY, 0)
+    run = trainer.fit(recipe, EVERY, EVERY, 0)
     # At a share of a half, each step counts in proportion to its number.
     expected = np.average(by_hand([0.05] * 40)[1:], axis=0, weights=np.arange(40) + 1)
     np.testing.assert_allclose(run.weights["output/kernel"], expected, atol=1e-6)
-    answers = np.array(stock_model(trainer.architecture, run.strengths, run.weights)(IMAGES))
+    answers = np.array(stock_model(run.architecture, run.strengths, run.weights)(IMAGES))
     assert run.history[-1].dev_loss == pytest.approx(-np.log(answers[EVERY, LABELS]).mean(), 1e-5)
 
 
 def test_test_flips_average_both_sides_in_the_scores_and_in_the_model(trainer):
-    run = trainer.run(replace(BY_HAND, test_flips=True), EVERY, EVERY, 0)
+    run = trainer.fit(replace(BY_HAND, test_flips=True), EVERY, EVERY, 0)
     kernel, bias = run.weights.values()
     both = (IMAGES / 255 + IMAGES[:, :, ::-1] / 255).reshape(30, -1) / 2 @ kernel + bias
-    np.testing.assert_allclose(trainer.evaluator.logits(EVERY), both, atol=1e-5)
-    model = stock_model(trainer.architecture, run.strengths, run.weights, test_flips=True)
+    np.testing.assert_allclose(run.logits(EVERY), both, atol=1e-5)
+    model = stock_model(run.architecture, run.strengths, run.weights, test_flips=True)
     np.testing.assert_allclose(model(IMAGES), softmax(both, axis=1), atol=1e-5)
 
 
@@ -86,15 +87,13 @@ def test_fastnet_whitens_learns_and_scores_a_tiny_set_as_it_trained():
     images = (images * 0.8 + np.random.default_rng(0).uniform(0, 50, images.shape)).astype("uint8")
     labels, every = np.arange(24) % 2, np.arange(24)
     recipe = Recipe(model="fastnet", widths=(16, 32), reg=(), augment=(), epochs=25)
-    trainer = Trainer(images, labels, 2, [recipe], 24)
-    run = trainer.run(recipe, every, every, seed=0)
+    trainer = trainer_for(images, labels, [recipe], 24)
+    run = trainer.fit(recipe, every, every, seed=0)
     assert (
-        trainer.evaluator.score(every).accuracy == 1
-        and len(run.history) == 25
-        and run.best_epoch > 18
+        scored(run, labels, every).accuracy == 1 and len(run.history) == 25 and run.best_epoch > 18
     )
 
-    model = stock_model(trainer.architecture, run.strengths, run.weights)
+    model = stock_model(run.architecture, run.strengths, run.weights)
     np.testing.assert_allclose(model(images), model(images, training=True), atol=0.05)
     rectified = np.array(keras.Model(model.input, model.get_layer("whiten").output)(images))
     whitened = (rectified[..., :12] - rectified[..., 12:]).reshape(-1, 12)

@@ -6,16 +6,24 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from fitgap.training.trainer import Trainer
-from support import PLAIN, REAL_DATA, load, needs_real_data, needs_tensorflow, tinted
+from support import (
+    PLAIN,
+    REAL_DATA,
+    load,
+    needs_real_data,
+    needs_tensorflow,
+    scored,
+    tinted,
+    trainer_for,
+)
 
 pytestmark = pytest.mark.both_backends
 
 
 def train(recipes, images, labels, dev=None):
     everything = np.arange(len(images))
-    trainer = Trainer(images, labels, labels.max() + 1, recipes, len(images))
-    return [trainer.run(r, everything, everything if dev is None else dev, 0) for r in recipes]
+    trainer = trainer_for(images, labels, recipes)
+    return [trainer.fit(r, everything, everything if dev is None else dev, 0) for r in recipes]
 
 
 @needs_real_data
@@ -25,11 +33,11 @@ def test_the_courses_logistic_regression_with_and_without_l2():
     train, test = (np.flatnonzero(np.array(course.given_splits) == s) for s in ("train", "test"))
     plain = replace(PLAIN, learning_rate=0.005, epochs=2000)
     ridge = replace(plain, reg=("l2",), l2_lambda=(100,))
-    trainer = Trainer(course.images, course.labels, 2, [plain, ridge], len(train))
+    trainer = trainer_for(course.images, course.labels, [plain, ridge], len(train), curve_images=2)
     for recipe, expected in ((plain, (0.9904, 0.70, 0.1356)), (ridge, (0.8995, 0.74, 0.3876))):
-        run = trainer.run(recipe, train, train, seed=0)
-        on_train = trainer.evaluator.score(train)
-        found = (on_train.accuracy, trainer.evaluator.score(test).accuracy, on_train.loss)
+        run = trainer.fit(recipe, train, train[:1], seed=0)
+        on_train = scored(run, course.labels, train)
+        found = (on_train.accuracy, scored(run, course.labels, test).accuracy, on_train.loss)
         assert found == pytest.approx(expected, abs=2e-4)
     assert np.linalg.norm(run.weights["output/kernel"]) == pytest.approx(0.634, abs=1e-3)
 

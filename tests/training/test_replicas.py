@@ -10,8 +10,10 @@ CODE = """
 import os, sys
 os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
 sys.path.insert(0, sys.argv[1])
-from fitgap.framework import quiet_import
-if quiet_import("keras").backend.backend() == "tensorflow":
+from fitgap.framework import quiet_imports
+with quiet_imports():
+    import keras
+if keras.backend.backend() == "tensorflow":
     import tensorflow as tf
     two = [tf.config.LogicalDeviceConfiguration()] * 2
     tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], two)
@@ -21,13 +23,12 @@ import numpy as np
 import fitgap
 from fitgap.settings import Recipe
 from fitgap.training.device.policy import policy_for
-from fitgap.training.trainer import Trainer
-from support import tinted
+from support import tinted, trainer_for
 
 def weights(recipe, images, labels, devices):
     every = np.arange(len(images))
-    trainer = Trainer(images, labels, 2, [recipe], len(images), policy_for(recipe, devices))
-    return trainer.run(recipe, every, every, 0).weights
+    trainer = trainer_for(images, labels, [recipe], policy=policy_for(recipe, devices))
+    return trainer.fit(recipe, every, every, 0).weights
 
 # 23 images: an odd last batch.
 plain = Recipe(
@@ -46,7 +47,6 @@ dropping = replace(
 assert 0.7 < np.mean(weights(dropping, images, labels, 2)["dense_1/bias"] != 0) < 0.8
 
 # In float16, a step in which only the second device overflows is skipped by both.
-import keras
 from fitgap.training.device.replicas import Replicas, SharedLossScale
 with Replicas(2).scope():
     model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, dtype="mixed_float16")])

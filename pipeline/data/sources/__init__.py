@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fitgap.data.source import PixelRange, Source
-from fitgap.data.sources import arrays, containers, layout, sample, sifting, table
+from fitgap.data.sources import arrays, containers, label_table, layout, sample, sifting
 from fitgap.errors import FitgapError
-from fitgap.framework import quiet_import
+from fitgap.framework import quiet_imports
 from fitgap.settings import DataSettings
 from fitgap.settings.checks import option
 
@@ -30,7 +30,7 @@ def open_source(
 
 def is_set(name: str) -> bool:
     """Say whether it names many images, and not one."""
-    suffixes = (*arrays.SUFFIXES, *table.SUFFIXES, *containers.ARCHIVE_SUFFIXES)
+    suffixes = (*arrays.SUFFIXES, *label_table.SUFFIXES, *containers.ARCHIVE_SUFFIXES)
     is_folder = Path(name).expanduser().is_dir()
     return is_folder or name.startswith("tfds:") or name.lower().endswith(suffixes)
 
@@ -53,8 +53,9 @@ def _open(
     if name is None:
         return sample.draw_sample()
     if str(name).startswith("tfds:"):
-        tfds = quiet_import("fitgap.data.sources.tfds")
-        return tfds.open_tfds(name.removeprefix("tfds:"), for_training, resources)
+        with quiet_imports():
+            from fitgap.data.sources.tfds import open_tfds
+        return open_tfds(name.removeprefix("tfds:"), for_training, resources)
 
     path = Path(name).expanduser()
     if not name or not path.exists():
@@ -70,8 +71,8 @@ def _open(
         return arrays.open_arrays(
             arrays.with_siblings(path), settings, for_training, trained_range, resources
         )
-    if path.suffix.lower() in table.SUFFIXES:
-        return table.open_table(path, settings, for_training)
+    if path.suffix.lower() in label_table.SUFFIXES:
+        return label_table.open_table(path, settings, for_training)
     if path.name.lower().endswith(containers.ARCHIVE_SUFFIXES):
         return from_files(path, containers.list_archive(path, resources), settings)
     raise FitgapError(
@@ -81,7 +82,7 @@ def _open(
 
 
 def _check_options_apply(settings: DataSettings) -> None:
-    is_table = str(settings.data).lower().endswith(table.SUFFIXES)
+    is_table = str(settings.data).lower().endswith(label_table.SUFFIXES)
     if not is_table:
         _refuse_options(settings, ["image_root"], "a table, such as a CSV file")
     if not is_tree(settings.data):

@@ -6,11 +6,11 @@ from pathlib import Path
 from fitgap.data.naming import class_key
 from fitgap.data.source import Entry, Skipped, Source, split_role
 from fitgap.data.sources.containers import reader
+from fitgap.data.sources.label_table import Located, check_names_fit_once, tabulate
 from fitgap.data.sources.readings import Reading
 from fitgap.data.sources.rows import Row
 from fitgap.data.sources.side_tables import SideTable
 from fitgap.data.sources.split_folders import split_in_name
-from fitgap.data.sources.table import Located, check_names_fit_once, tabulate
 from fitgap.data.sources.tree import Tree
 from fitgap.errors import FitgapError, some
 

@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class LabelTable:
     """A sheet whose columns have been given their roles.
 
     Attributes:
@@ -77,7 +77,7 @@ def chosen_columns(settings: DataSettings) -> Chosen:
     }
 
 
-def interpret(sheet: Sheet, chosen: Chosen, path_at: int, guess_groups: bool = False) -> Table:
+def interpret(sheet: Sheet, chosen: Chosen, path_at: int, guess_groups: bool = False) -> LabelTable:
     """Give each column its role, and read the rows.
 
     Args:
@@ -125,7 +125,7 @@ def interpret(sheet: Sheet, chosen: Chosen, path_at: int, guess_groups: bool = F
         )
         for (line, row), label, split, group in columns
     ]
-    return Table(sheet, roles, label_source, rows)
+    return LabelTable(sheet, roles, label_source, rows)
 
 
 def _hints(sheet: Sheet, free: Sequence[int]) -> list[int]:

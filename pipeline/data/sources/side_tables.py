@@ -10,9 +10,9 @@ from fitgap.data.naming import stem_and_suffix
 from fitgap.data.sources.containers import File
 from fitgap.data.sources.exports import parse_sheet
 from fitgap.data.sources.finding import Finder
-from fitgap.data.sources.rows import HINT, Table, interpret
+from fitgap.data.sources.label_table import Located
+from fitgap.data.sources.rows import HINT, LabelTable, interpret
 from fitgap.data.sources.sifting import TABLE_SUFFIXES, WORKBOOK_SUFFIXES
-from fitgap.data.sources.table import Located
 from fitgap.data.spreadsheet import Sheet
 from fitgap.errors import FitgapError, some
 
@@ -24,7 +24,7 @@ _GUESSES = re.compile("submission|predictions", re.IGNORECASE)  # their labels a
 class SideTable(NamedTuple):
     """A table that was found among the images, with the files that fit each of its rows."""
 
-    table: Table
+    table: LabelTable
     located: list[Located]
 
     @property

@@ -16,9 +16,10 @@ from optuna.trial import FrozenTrial, TrialState
 from scipy.stats import sem
 
 from fitgap.errors import FitgapError
+from fitgap.scoring.calibration import calibrated
+from fitgap.scoring.metrics import brier
 from fitgap.settings import TuneSettings
 from fitgap.study.arms import Arm
-from fitgap.study.calibration import brier, calibrated
 from fitgap.study.design import Design, Task
 from fitgap.study.outcomes import Outcome
 from fitgap.study.tuning import space
@@ -64,8 +65,8 @@ class Search:
         return time.monotonic() - self._began
 
     def take(self) -> Task | None:
-        """Out of time, it goes on only until one candidate has run every fold."""
-        states = [candidate.state for candidate in self.candidates()]
+        """Return the next task. Out of time, it goes on until one candidate has run every fold."""
+        states = [candidate.state for candidate in _candidates(self._study)]
         late = self.seconds > 60 * self._settings.minutes
         if late and "complete" in states:
             return None
@@ -82,6 +83,7 @@ class Search:
         return Task((arm,), self._design.folds[len(scores)], 1.0)
 
     def report(self, task: Task, outcomes: list[Outcome] | None) -> None:
+        """Take in a finished task, and decide whether its candidate goes on."""
         name, fold = task.arms[0].name, task.fold
         trial, scores = self._running.pop(name)
         self._study.set_user_attr("seconds", self.seconds)
@@ -101,11 +103,9 @@ class Search:
             self._running[name] = trial, scores
             self._waiting.append(name)
 
-    def candidates(self) -> list[Candidate]:
-        return _candidates(self._study)
-
     def conclude(self) -> Tuning:
-        return select(self.candidates(), len(self._design.pool), self.seconds)
+        """Choose among the candidates so far."""
+        return select(_candidates(self._study), len(self._design.pool), self.seconds)
 
 
 def read_journal(file: Path) -> tuple[list[Candidate], float]:

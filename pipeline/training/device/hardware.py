@@ -41,6 +41,7 @@ class Hardware:
 
 @cache
 def detect_hardware() -> Hardware:
+    """Return the device that the backend computes on."""
     backend = keras.backend.backend()
     if backend not in ("tensorflow", "jax"):
         raise FitgapError(f"KERAS_BACKEND must be tensorflow or jax, not {backend}.")
@@ -67,22 +68,28 @@ def exact_float32() -> Iterator[None]:
         config.experimental.enable_tensor_float_32_execution(was_on)
 
 
-def _on_tensorflow() -> Hardware:
-    import tensorflow as tf
+def tensorflow_memory(device_type: str) -> int:
+    """Return the bytes that TensorFlow may take on its first such device. No public call can."""
     from tensorflow.python.client import device_lib
     from tensorflow.python.eager import context
+
+    # Without the process's own configuration, this would claim every card and ignore any limit.
+    devices = device_lib.list_local_devices(context.context().config)
+    return next(device.memory_limit for device in devices if device.device_type == device_type)
+
+
+def _on_tensorflow() -> Hardware:
+    import tensorflow as tf
 
     present, visible = tf.config.list_physical_devices("GPU"), tf.config.get_visible_devices("GPU")
     if not visible:
         return _processor("tensorflow", gpus_are_hidden=bool(present))
     details = tf.config.experimental.get_device_details(visible[0])
-    # Without the process's own configuration, this would claim every card and ignore any limit.
-    devices = device_lib.list_local_devices(context.context().config)
     return _gpu(
         "tensorflow",
         details.get("device_name", visible[0].name),
         details.get("compute_capability", (0, 0)),
-        next(device.memory_limit for device in devices if device.device_type == "GPU"),
+        tensorflow_memory("GPU"),
         tuple(int(device.name.rpartition(":")[2]) for device in visible),
     )
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from fitgap.data.feed import Batching
 from fitgap.errors import FitgapError
+from fitgap.models.families import family_of
+from fitgap.models.keras_internals import sublayers
 from fitgap.settings import Recipe
 from fitgap.training.device.hardware import Hardware, detect_hardware
 from fitgap.training.device.transforms import xla_can_compile
-from fitgap.training.records import Machine
+from fitgap.training.result import Machine
 
 _FEWEST_SCORED = 8
 _FEWEST_TO_COMPILE_FOR = 64  # images. On fewer, XLA takes longer than it saves
@@ -52,13 +54,13 @@ class Policy:
         return "float32" if self.precision == "float32" else f"mixed_{self.precision}"
 
     def xla_to_predict(self, model: keras.Model, image_count: int) -> bool:
-        """A transformer gains from it on a CPU too, having hardly any convolutions."""
-        kinds = [type(layer).__name__ for layer in model._flatten_layers()]
+        """Say whether XLA pays. On a CPU it does for a transformer, which hardly convolves."""
+        kinds = [type(layer).__name__ for layer in sublayers(model)]
         is_transformer = any("Attention" in kind for kind in kinds)
         gains = self.xla or (is_transformer and sum("Conv" in kind for kind in kinds) <= 1)
         return gains and (self.backend == "jax" or image_count >= _FEWEST_TO_COMPILE_FOR)
 
-    def for_own_network(
+    def for_foreign_layers(
         self, network: keras.Layer, example: np.ndarray, training: bool
     ) -> "Policy":
         """Return this policy without XLA if a user's network has an operation that it lacks."""
@@ -67,18 +69,18 @@ class Policy:
         return replace(self, xla=False, pixels_per_call=0)
 
     def scoring_width(self, pixels_per_image: int) -> int:
-        """Never very few images: each batch has to read all the weights."""
+        """Return how many images to score at once: never few, as each batch reads all weights."""
         return max(_FEWEST_SCORED, self.pixels_per_scoring_batch // pixels_per_image)
 
     def steps_per_call(self, batching: Batching, pixels_per_image: int) -> int:
-        """A divisor of the epoch's steps, because Keras would otherwise run past its end."""
+        """Return a divisor of the epoch's steps, because Keras would otherwise run past its end."""
         most = self.pixels_per_call // (batching.width * pixels_per_image)
         candidates = np.arange(1, max(1, min(most, batching.steps)) + 1)
         return int(candidates[batching.steps % candidates == 0].max())
 
 
 def choose_policy(hardware: Hardware, heavy: bool, precision: str = "auto") -> Policy:
-    """`heavy` is for a network whose time goes on large products, such as convolutions."""
+    """Return the policy for some hardware. A `heavy` network's time goes on large products."""
     if hardware.is_gpu:
         automatic = "bfloat16" if hardware.has_bfloat16 else "float16"
         return Policy(
@@ -108,10 +110,11 @@ def choose_policy(hardware: Hardware, heavy: bool, precision: str = "auto") -> P
 
 
 def policy_for(recipe: Recipe, devices: int = 1, sharers: int = 1) -> Policy:
-    """On this machine, where so many `sharers` divide each GPU's memory among them."""
-    hardware = detect_hardware()
+    """Return the policy for this machine, where `sharers` workers divide each GPU's memory."""
+    hardware, family = detect_hardware(), family_of(recipe)
     own_share = replace(hardware, memory=hardware.memory // sharers)
-    policy = choose_policy(own_share, recipe.is_heavy, recipe.chosen_precision)
+    precision = "float32" if family.has_foreign_layers else recipe.precision
+    policy = choose_policy(own_share, family.is_heavy, precision)
     if devices == 1:
         return policy
     if devices > hardware.count:

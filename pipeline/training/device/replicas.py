@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 
-from fitgap.models.tunable import Tensor
+from fitgap.models.architecture import Tensor
 
 
 class Replicas:
@@ -15,11 +15,11 @@ class Replicas:
         self._strategy = _strategy(count) if count > 1 else None
 
     def scope(self) -> AbstractContextManager[Any]:
-        """Variables are made, and `fit` is called, inside this."""
+        """Return the context in which variables are made and `fit` is called."""
         return self._strategy.scope() if self._strategy else nullcontext()
 
     def vary_seeds(self, variables: Iterable[keras.Variable]) -> None:
-        """TensorFlow's replicas would all draw alike. JAX draws once, for the whole batch."""
+        """Keep TensorFlow's replicas from drawing alike. JAX draws once, for the whole batch."""
         if self._strategy and keras.backend.backend() == "tensorflow":
             for state in (each for each in variables if each.name == "seed_generator_state"):
                 for number, own in enumerate(

@@ -1,4 +1,4 @@
-"""Copies a set of images to the device, and reads batches of it there."""
+"""Keeps a set of images on the device if it fits, and reads batches of it there."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,37 @@ import keras
 import numpy as np
 
 from fitgap.data.store import Images
-from fitgap.models.tunable import Tensor
+from fitgap.models.architecture import Tensor
 
 _BYTES_AT_ONCE = 2**24
 _ALIGNMENT = 64  # bytes
+
+
+class DeviceImages(keras.layers.Layer):
+    """Holds a set of up to `resident_bytes`, so that a batch is only a list of row numbers.
+
+    A larger set is `streamed`: a batch is then the images themselves, which pass straight through.
+    """
+
+    def __init__(self, images: Images, resident_bytes: int) -> None:
+        super().__init__()
+        self.shape = images.shape
+        self.streamed = None if len(images) * images[0].nbytes <= resident_bytes else images
+        self.pixels_per_image = images[0].size // 3
+        if self.streamed is None:
+            self.pixels = copy_to_device(images)
+        self.built = True
+
+    def inputs_for(self, rows: np.ndarray) -> np.ndarray:
+        """Return what this layer must be given for some rows."""
+        return rows.astype(np.int32) if self.streamed is None else self.streamed[rows]
+
+    def call(self, inputs: Tensor) -> Tensor:
+        if self.streamed is not None:
+            return inputs
+        if keras.backend.backend() == "jax":
+            return keras.ops.take(self.pixels, inputs, axis=0)
+        return self.pixels.value.sparse_read(inputs)  # outside XLA, a GPU cannot gather bytes
 
 
 def copy_to_device(images: Images) -> keras.Variable:
@@ -33,12 +60,6 @@ def copy_to_device(images: Images) -> keras.Variable:
         table[start : start + len(piece)] = piece
     shared = tf.experimental.dlpack.from_dlpack(table.__dlpack__())
     return keras.Variable(shared, dtype=dtype, trainable=False)
-
-
-def read_rows(table: keras.Variable, rows: Tensor) -> Tensor:
-    if keras.backend.backend() == "jax":
-        return keras.ops.take(table, rows, axis=0)
-    return table.value.sparse_read(rows)  # outside XLA, a GPU has no plain gather for bytes
 
 
 def _pieces(images: Images) -> Iterator[tuple[int, np.ndarray]]:

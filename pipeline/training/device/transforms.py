@@ -5,20 +5,41 @@ from typing import Any
 
 import keras
 
-from fitgap.models.tunable import Tensor
+from fitgap.models.architecture import Tensor
+from fitgap.models.keras_internals import sublayers
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
+    """Return `function` as one program. JAX always uses XLA."""
     if keras.backend.backend() == "jax":
         import jax
 
         return jax.jit(function)
     import tensorflow as tf
 
-    return tf.function(function, autograph=False)
+    return tf.function(function, autograph=False, jit_compile=xla or None)
+
+
+def compiled_with_weights(
+    function: Callable[[Tensor], Tensor],
+    replaced: list[keras.Variable],
+    others: list[keras.Variable],
+    xla: bool,
+) -> Callable[[list[Tensor], Tensor], Tensor]:
+    """Compile `function` to take values for some of its variables, which it leaves as they are."""
+    # JAX would bake the others in as constants, where TensorFlow reads them at each call.
+    passed = others if keras.backend.backend() == "jax" else []
+
+    def stateless(values: list[Tensor], inputs: Tensor) -> Tensor:
+        with keras.StatelessScope(list(zip([*replaced, *passed], values, strict=True))):
+            return function(inputs)
+
+    program = compiled(stateless, xla)
+    return lambda values, inputs: program([*values, *(each.value for each in passed)], inputs)
 
 
 def gradient(function: Callable[[list[Tensor]], Tensor], at: list[Tensor]) -> list[Tensor]:
+    """Return the gradient of a scalar function, inside a compiled one."""
     if keras.backend.backend() == "jax":
         import jax
 
@@ -29,8 +50,8 @@ def gradient(function: Callable[[list[Tensor]], Tensor], at: list[Tensor]) -> li
 
 
 def xla_can_compile(network: keras.Layer, example: Tensor, training: bool) -> bool:
-    """Whether XLA has every operation of a network, and in training of its gradient too."""
-    if not all(layer.supports_jit for layer in network._flatten_layers()):
+    """Say whether XLA has every operation of a network, and in training of its gradient too."""
+    if not all(layer.supports_jit for layer in sublayers(network)):
         return False
     if keras.backend.backend() == "jax":
         return True
@@ -47,40 +68,3 @@ def xla_can_compile(network: keras.Layer, example: Tensor, training: bool) -> bo
     except (ValueError, tf.errors.OpError):
         return False
     return True
-
-
-def fuse(owner: object, method: str) -> None:
-    """Have XLA compile one method, which then makes one pass over memory in place of a dozen."""
-    import tensorflow as tf
-
-    original = getattr(owner, method)
-
-    def fused(*arguments: Any, **named: Any) -> Any:
-        call = tf.function(lambda: original(*arguments, **named), jit_compile=True, autograph=False)
-        return call()
-
-    setattr(owner, method, fused)
-
-
-def fuse_normalisation(layer: keras.layers.BatchNormalization) -> None:
-    """Give one of fastnet's normalisations to TensorFlow's own kernel, which Keras does not use."""
-    import tensorflow as tf
-
-    def call(inputs: Tensor, training: bool | None = None, mask: None = None) -> Tensor:
-        running = (layer.moving_mean, layer.moving_variance)
-        outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
-            inputs,
-            tf.ones(inputs.shape[-1]),
-            layer.beta.value,
-            *(each.value for each in running),
-            epsilon=layer.epsilon,
-            is_training=bool(training),
-        )
-        if training:
-            count = inputs.shape[:-1].num_elements()
-            # Keras's variance divides by the count, and this kernel's by one less.
-            for each, new in zip(running, (mean, variance * (1 - 1 / count)), strict=True):
-                each.assign(layer.momentum * each + (1 - layer.momentum) * new)
-        return outputs
-
-    layer.call = call

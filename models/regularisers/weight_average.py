@@ -1,0 +1,45 @@
+"""Weight averaging, inside the training step."""
+
+import keras
+
+from fitgap.models.architecture import Weights
+from fitgap.models.regularisers.rules import Hyperparameter
+
+
+class WeightAverage(keras.layers.Layer):
+    """Keeps in `means` a running average of some variables, normalisation statistics included.
+
+    Its memory is a share of the steps so far, so one setting suits a run of any length.
+    """
+
+    def __init__(self, live: Weights) -> None:
+        super().__init__(dtype="float32")
+        self.means = {
+            name: self.add_weight(each.shape, "zeros", each.dtype, trainable=False, autocast=False)
+            for name, each in live.items()
+        }
+        self.share, self.steps = Hyperparameter(), Hyperparameter()
+        self.is_behind = Hyperparameter()  # 1 if the average lacks the latest step, else 0
+        self.is_on, self.built = False, True
+
+    def start(self, live: Weights, share: float) -> None:
+        """Begin again from the weights as they are. With a share of 0 it goes unused."""
+        for name, mean in self.means.items():
+            mean.assign(live[name].numpy())
+        self.share.assign(share)
+        self.steps.assign(0)
+        self.is_behind.assign(0)
+        self.is_on = bool(share)
+
+    def before_step(self, live: Weights) -> None:
+        """Take in the last step, and note that another follows."""
+        self.catch_up(live)
+        self.is_behind.assign(1)
+
+    def catch_up(self, live: Weights) -> None:
+        """Take in the latest step, unless that is done. Call it before the average is read."""
+        rate = self.is_behind.value / (1 + self.share.value * self.steps.value)
+        for name, mean in self.means.items():
+            mean.assign(mean + rate * (live[name] - mean))
+        self.steps.value.assign(self.steps.value + self.is_behind.value)
+        self.is_behind.assign(0)

@@ -1,0 +1,43 @@
+"""Runs the job that some settings are for, from the command line and from Python alike."""
+
+from typing import Any
+
+from fitgap import settings as kinds
+from fitgap.settings.checks import Checked
+from fitgap.training.plan import check_recipe
+
+
+def run_job(settings: Checked) -> Any:
+    """Return the job's result. It is imported only once its options are known to be good."""
+    if isinstance(settings, kinds.Recipe):
+        check_recipe(settings)
+    match settings:
+        case kinds.TrainSettings():
+            from fitgap.jobs.train import train
+
+            return train(settings)
+        case kinds.CompareSettings():
+            from fitgap.jobs.compare import compare
+
+            return compare(settings)
+        case kinds.TuneSettings():
+            from fitgap.jobs.tune import tune
+
+            return tune(settings)
+        case kinds.ExplainSettings():
+            from fitgap.jobs.explain import explain
+
+            return explain(settings)
+        case kinds.AuditSettings():
+            from fitgap.jobs.audit import audit
+
+            return audit(settings)
+        case kinds.PredictSettings():
+            from fitgap.jobs.predict import predict
+
+            return predict(settings)
+        case kinds.ExportSettings():
+            from fitgap.jobs.export import export
+
+            return export(settings)
+    raise TypeError(f"No job takes {type(settings).__name__}.")

@@ -1,0 +1,1 @@
+"""Metrics, calibration, intervals and mistakes: NumPy in, records out."""

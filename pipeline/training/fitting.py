@@ -1,0 +1,41 @@
+"""The one way in which runs, studies and searches get a trained network."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fitgap.models.architecture import Architecture, Strengths, Weights
+from fitgap.settings import Recipe
+from fitgap.training.result import Epoch
+
+
+class Logits(Protocol):
+    def __call__(self, positions: np.ndarray, exact: bool = False) -> np.ndarray:
+        """Return `[n, classes]` for some images, with no dropout and no augmentation.
+
+        They are computed in the training precision, or if `exact` in float32, as an export does.
+        """
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A trained network. Nothing that is fitted later changes it.
+
+    Attributes:
+        best_epoch: the epoch that `weights` are from, counted from 1.
+        stopped_early: for a run without early stopping, the fit that it would have been with it.
+    """
+
+    architecture: Architecture
+    strengths: Strengths
+    weights: Weights
+    history: list[Epoch]
+    best_epoch: int
+    logits: Logits
+    stopped_early: "Fit | None" = None
+
+
+class Fitter(Protocol):
+    def fit(self, recipe: Recipe, train: np.ndarray, dev: np.ndarray, seed: int) -> Fit:
+        """Train afresh on the images at positions `train`, and let those at `dev` choose."""
