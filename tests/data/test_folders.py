@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from fitgap.data.source import split_role
 from fitgap.data.sources import containers
 from fitgap.data.sources.containers import File
-from fitgap.data.sources.layout import label_files
+from fitgap.data.sources.folder_source import label_files
 from fitgap.errors import FitgapError
 from support import labels_by_path, load, load_and_split, numbered, picture, write_pictures
 

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from fitgap.data.source import split_role
 from fitgap.data.sources import open_source
 from fitgap.data.sources.containers import File
-from fitgap.data.sources.layout import label_files
+from fitgap.data.sources.folder_source import label_files
 from fitgap.errors import FitgapError
 from fitgap.settings import DataSettings
 from support import labels_by_path, load, numbered, write_pictures

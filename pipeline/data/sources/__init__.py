@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fitgap.data.source import PixelRange, Source
-from fitgap.data.sources import arrays, containers, label_table, layout, sample, sifting
+from fitgap.data.sources import arrays, containers, folder_source, sample, sifting, table_source
 from fitgap.errors import FitgapError
 from fitgap.framework import quiet_imports
 from fitgap.settings import DataSettings
@@ -30,7 +30,7 @@ def open_source(
 
 def is_set(name: str) -> bool:
     """Say whether it names many images, and not one."""
-    suffixes = (*arrays.SUFFIXES, *label_table.SUFFIXES, *containers.ARCHIVE_SUFFIXES)
+    suffixes = (*arrays.SUFFIXES, *table_source.SUFFIXES, *containers.ARCHIVE_SUFFIXES)
     is_folder = Path(name).expanduser().is_dir()
     return is_folder or name.startswith("tfds:") or name.lower().endswith(suffixes)
 
@@ -48,7 +48,10 @@ def _open(
     trained_range: PixelRange | None,
     resources: ExitStack,
 ) -> Source:
-    name, from_files = settings.data, layout.label_files if for_training else layout.every_image
+    name, from_files = (
+        settings.data,
+        folder_source.label_files if for_training else folder_source.every_image,
+    )
     _check_options_apply(settings)
     if name is None:
         return sample.draw_sample()
@@ -71,8 +74,8 @@ def _open(
         return arrays.open_arrays(
             arrays.with_siblings(path), settings, for_training, trained_range, resources
         )
-    if path.suffix.lower() in label_table.SUFFIXES:
-        return label_table.open_table(path, settings, for_training)
+    if path.suffix.lower() in table_source.SUFFIXES:
+        return table_source.open_table(path, settings, for_training)
     if path.name.lower().endswith(containers.ARCHIVE_SUFFIXES):
         return from_files(path, containers.list_archive(path, resources), settings)
     raise FitgapError(
@@ -82,7 +85,7 @@ def _open(
 
 
 def _check_options_apply(settings: DataSettings) -> None:
-    is_table = str(settings.data).lower().endswith(label_table.SUFFIXES)
+    is_table = str(settings.data).lower().endswith(table_source.SUFFIXES)
     if not is_table:
         _refuse_options(settings, ["image_root"], "a table, such as a CSV file")
     if not is_tree(settings.data):

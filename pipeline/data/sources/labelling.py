@@ -6,12 +6,12 @@ from pathlib import Path
 from fitgap.data.naming import class_key
 from fitgap.data.source import Entry, Skipped, Source, split_role
 from fitgap.data.sources.containers import reader
-from fitgap.data.sources.label_table import Located, check_names_fit_once, tabulate
-from fitgap.data.sources.readings import Reading
-from fitgap.data.sources.rows import Row
-from fitgap.data.sources.side_tables import SideTable
-from fitgap.data.sources.split_folders import split_in_name
-from fitgap.data.sources.tree import Tree
+from fitgap.data.sources.folder_levels import Reading
+from fitgap.data.sources.folder_splits import split_in_name
+from fitgap.data.sources.folder_tables import SideTable
+from fitgap.data.sources.folder_tree import Tree
+from fitgap.data.sources.table_rows import Row
+from fitgap.data.sources.table_source import Located, check_names_fit_once, tabulate
 from fitgap.errors import FitgapError, some
 
 

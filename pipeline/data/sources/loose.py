@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from fitgap.data.source import Entry, PixelRange, Skipped, Source, left_out_notes, printable
-from fitgap.data.sources import COLUMN_OPTIONS, arrays, is_set, is_tree, label_table, open_source
+from fitgap.data.sources import COLUMN_OPTIONS, arrays, is_set, is_tree, open_source, table_source
 from fitgap.errors import FitgapError
 from fitgap.settings import DataSettings
 
@@ -41,7 +41,7 @@ def _open_set(
     name: str, trained_on: DataSettings, trained_range: PixelRange | None, resources: ExitStack
 ) -> Source:
     kept, folder = ["channels", "pixel_range"], Path(name).expanduser()
-    if name.lower().endswith(label_table.SUFFIXES):
+    if name.lower().endswith(table_source.SUFFIXES):
         kept += ["image_root", *COLUMN_OPTIONS]
     elif is_tree(name) and not (folder.is_dir() and arrays.files_in(folder)):
         kept += ["labels_from", *COLUMN_OPTIONS]

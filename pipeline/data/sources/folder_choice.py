@@ -6,9 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fitgap.data.naming import Kind, are_usual_classes, class_key, kind_of
-from fitgap.data.sources.readings import CLEAR_LEAD, LEAST_WEIGHT, Evidence, Reading, clear_winner
-from fitgap.data.sources.side_tables import SideTable
-from fitgap.data.sources.tree import Tree
+from fitgap.data.sources.folder_levels import (
+    CLEAR_LEAD,
+    LEAST_WEIGHT,
+    Evidence,
+    Reading,
+    clear_winner,
+)
+from fitgap.data.sources.folder_tables import SideTable
+from fitgap.data.sources.folder_tree import Tree
 from fitgap.errors import FitgapError, some
 
 TABLES = "tables"

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 from fitgap.data.naming import class_key, stem_and_suffix
 from fitgap.data.source import split_role
 from fitgap.data.sources.containers import File, split_path
-from fitgap.data.sources.rows import Row
-from fitgap.data.sources.split_folders import split_in_name
+from fitgap.data.sources.folder_splits import split_in_name
+from fitgap.data.sources.table_rows import Row
 
 Parts = tuple[str, ...]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from fitgap.data.columns import Chosen, hints_at_relatives, match_columns, simplify
-from fitgap.data.sources.cells import as_group, as_labels, is_roboflow, one_hot_labels
+from fitgap.data.sources.table_cells import as_group, as_labels, is_roboflow, one_hot_labels
 from fitgap.data.spreadsheet import Sheet
 from fitgap.errors import FitgapError, some
 from fitgap.settings import DataSettings

@@ -7,8 +7,8 @@ from functools import cached_property
 from fitgap.data.naming import Kind, class_key, is_stray, kind_of, roboflow_source, stem_and_suffix
 from fitgap.data.source import split_role
 from fitgap.data.sources.containers import File
-from fitgap.data.sources.readings import Chain, Evidence, Reading, folder_readings
-from fitgap.data.sources.split_folders import Place, place_folders
+from fitgap.data.sources.folder_levels import Chain, Evidence, Reading, folder_readings
+from fitgap.data.sources.folder_splits import Place, place_folders
 
 # "class1" of class1_0.png, or failing a separator, "cat" of cat12.png
 _NAME_BEFORE_NUMBER = re.compile(r"(.*?[^\W\d_].*?)[\s._\-(]+\d|(\D*[^\W\d_])\d")

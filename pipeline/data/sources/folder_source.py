@@ -5,20 +5,20 @@ from pathlib import Path
 
 from fitgap.data.naming import stem_and_suffix
 from fitgap.data.source import Entry, Skipped, Source, printable
-from fitgap.data.sources.choosing import TABLES, choose
 from fitgap.data.sources.containers import File, reader
-from fitgap.data.sources.finding import Finder
-from fitgap.data.sources.labelling import from_tables, from_tree
-from fitgap.data.sources.rows import chosen_columns
-from fitgap.data.sources.second_copies import find_second_copies
-from fitgap.data.sources.side_tables import (
+from fitgap.data.sources.folder_choice import TABLES, choose
+from fitgap.data.sources.folder_tables import (
     SideTable,
     find_side_tables,
     named_table,
     read_side_table,
 )
+from fitgap.data.sources.folder_tree import Tree
+from fitgap.data.sources.labelling import from_tables, from_tree
+from fitgap.data.sources.second_copies import find_second_copies
 from fitgap.data.sources.sifting import TABLE_SUFFIXES, Sifted, sift
-from fitgap.data.sources.tree import Tree
+from fitgap.data.sources.table_paths import Finder
+from fitgap.data.sources.table_rows import chosen_columns
 from fitgap.errors import FitgapError, some
 from fitgap.settings import DataSettings
 
