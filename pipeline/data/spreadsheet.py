@@ -1,22 +1,24 @@
-"""Reads a CSV or TSV as spreadsheets save it."""
+"""Reads a table's file as text: CSV as spreadsheets save it, or JSON as labelling tools do."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import charset_normalizer
+import msgspec
 
-from fitgap.data.columns import HEADERS, Chosen, match_columns
-from fitgap.errors import FitgapError, some
+from fitgap.data.columns import Chosen, match_columns
+from fitgap.errors import FitgapError
 from fitgap.files import unguard_cell
 
 MAX_TABLE_BYTES = 500 * 10**6
 
 _HEADER_SEARCH_ROWS = 50
+
+Record = dict[str, Any]
 
 
 class Sheet(NamedTuple):
@@ -26,26 +28,17 @@ class Sheet(NamedTuple):
     header: list[str]
     rows: list[tuple[int, list[str]]]
 
-    def column(self, at: int) -> list[str]:
-        return [cells[at] for _, cells in self.rows]
+    def column(self, at: int | None) -> list[str]:
+        """Return the cells of a column, or empty ones if there is no such column."""
+        return ["" if at is None else cells[at] for _, cells in self.rows]
 
 
-def read_table(
-    path: Path, chosen: Chosen, needed: Set[str] = frozenset({"path", "label"})
-) -> tuple[dict[str, str], list[tuple[int, dict[str, str]]]]:
-    """Return each column's role, if any, and each row's line number with its cells by role.
-
-    Args:
-        needed: the roles that must have a column.
-    """
-    check_size(str(path), path.stat().st_size)
-    sheet = parse_csv(str(path), path.read_bytes(), chosen)
-    roles = {found[0]: role for role, found in match_columns(sheet.header, chosen).items()}
-    if not needed <= set(roles.values()):
-        wanted = [chosen.get(role) or role for role in HEADERS if role in needed]
-        raise FitgapError(f"{path} has no header row with the columns {some(wanted)}.")
-    columns = {name: roles.get(at, "") for at, name in enumerate(sheet.header) if name}
-    return columns, [(line, {roles[at]: cells[at] for at in roles}) for line, cells in sheet.rows]
+def parse_sheet(name: str, content: bytes, chosen: Chosen, limit: int | None = None) -> Sheet:
+    """Read up to `limit` rows of a table, in the format that its name gives."""
+    check_size(name, len(content))
+    if name.lower().endswith((".json", ".jsonl")):
+        return _parse_json(name, content, limit)
+    return parse_csv(name, content, chosen, limit)
 
 
 def check_size(name: str, size: int) -> None:
@@ -113,3 +106,52 @@ def _body(name: str, reader: Any, header: list[str]) -> Iterator[tuple[int, list
 def _looks_like_row(text: str, separator: str, width: int) -> bool:
     cells = text.split(separator)
     return len(cells) == width and any(re.search(r"\w[./]\w|\d\d", cell) for cell in cells)
+
+
+def _parse_json(name: str, content: bytes, limit: int | None) -> Sheet:
+    """Read records, such as Hugging Face's metadata.jsonl or Label Studio's exports."""
+    try:
+        if name.lower().endswith(".jsonl"):
+            records = msgspec.json.Decoder(Record).decode_lines(content)
+        else:
+            records = msgspec.json.decode(content, type=list[Record])
+        records = [row for record in records[:limit] for row in _flattened(record)]
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise FitgapError(f"{name} is not a list of JSON records, in UTF-8: {error}.") from error
+    header = list(dict.fromkeys(key for record in records for key in record))
+    cells = ([_as_cell(record.get(key)) for key in header] for record in records)
+    return Sheet(name, header, list(enumerate(cells, start=1)))
+
+
+class _Value(msgspec.Struct):
+    choices: list[str] = []
+
+
+class _Result(msgspec.Struct):
+    from_name: str = "choice"
+    value: _Value = msgspec.field(default_factory=_Value)
+
+
+class _Annotation(msgspec.Struct):
+    result: list[_Result] = []
+    was_cancelled: bool = False
+
+
+def _flattened(record: Record) -> list[Record]:
+    """A Label Studio task becomes a row for each annotation, as in its own CSV export."""
+    if not isinstance(record.get("data"), dict) or "annotations" not in record:
+        return [record]
+    rows = []
+    for annotation in msgspec.convert(record["annotations"], list[_Annotation]):
+        answers = {r.from_name: r.value.choices for r in annotation.result if r.value.choices}
+        if len(answers) == 1:  # whatever the question was called, its answer is the label
+            answers["label"] = next(iter(answers.values()))
+        if answers and not annotation.was_cancelled:
+            rows.append(record["data"] | answers)
+    return rows or [record["data"]]
+
+
+def _as_cell(value: Any) -> str:
+    if value is None:
+        return ""
+    return value.strip() if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fitgap.data.spreadsheet import read_table
+from fitgap.data.spreadsheet import parse_csv
 from fitgap.errors import FitgapError
 from fitgap.files import write_csv
 from support import labels_by_path, load, load_and_split, numbered, write_pictures
@@ -97,4 +97,5 @@ def test_written_text_is_no_formula_and_reads_back_whole(tmp_path_factory, rows)
     write_csv(path, ("path", "label"), rows)
     for row in csv.reader(io.StringIO(path.read_text())):
         assert all(cell[0] not in "=+-@" or cell[1:].isdigit() for cell in row)
-    assert [(row["path"], row["label"]) for _, row in read_table(path, {})[1]] == rows
+    sheet = parse_csv(path.name, path.read_bytes(), {})
+    assert [tuple(row) for _, row in sheet.rows] == rows

@@ -8,12 +8,11 @@ from typing import NamedTuple
 from fitgap.data.columns import Chosen, match_columns, simplify
 from fitgap.data.naming import stem_and_suffix
 from fitgap.data.sources.containers import File
-from fitgap.data.sources.exports import parse_sheet
 from fitgap.data.sources.sifting import TABLE_SUFFIXES, WORKBOOK_SUFFIXES
 from fitgap.data.sources.table_paths import Finder
 from fitgap.data.sources.table_rows import HINT, LabelTable, interpret
 from fitgap.data.sources.table_source import Located
-from fitgap.data.spreadsheet import Sheet
+from fitgap.data.spreadsheet import Sheet, parse_sheet
 from fitgap.errors import FitgapError, some
 
 _ROWS_SEEN, _BYTES_SEEN = 1000, 2**16

@@ -13,12 +13,11 @@ from fitgap.data.decoding import IMAGE_SUFFIXES
 from fitgap.data.naming import stem_and_suffix
 from fitgap.data.source import Entry, Skipped, Source, file_stamp, split_role, unlabelled_note
 from fitgap.data.sources.containers import File, is_junk, reader, split_path
-from fitgap.data.sources.exports import parse_sheet
 from fitgap.data.sources.sifting import TABLE_SUFFIXES, sift
 from fitgap.data.sources.table_cells import several_labels_notes
 from fitgap.data.sources.table_paths import Finder
 from fitgap.data.sources.table_rows import LabelTable, Row, chosen_columns, interpret
-from fitgap.data.spreadsheet import check_size
+from fitgap.data.spreadsheet import check_size, parse_sheet
 from fitgap.errors import FitgapError, some
 from fitgap.settings import DataSettings
 
