@@ -46,9 +46,8 @@ def hints_at_relatives(header: str) -> bool:
     """Say whether rows that share a cell in this column may show one thing, as with `lesion_id`."""
     if _SHOT_OFTEN.fullmatch(simplify(header)):
         return True
-    return bool(re.search(r"[ _.-]u?id$", spaced(header))) and not _NO_RELATIVES.search(
-        header.lower()
-    )
+    is_id = re.search(r"[ _.-]u?id$", spaced(header))
+    return bool(is_id) and not _NO_RELATIVES.search(header.lower())
 
 
 def simplify(header: str) -> str:

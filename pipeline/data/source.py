@@ -29,6 +29,7 @@ SPLIT_WORDS = {
     "test": "test",
 }
 SPLIT_WORD = "|".join(SPLIT_WORDS)
+SPLIT_IN_NAME = re.compile(rf"(?<![a-z])({SPLIT_WORD})(?![a-z])")
 _SPLIT_NAME = re.compile(
     rf"(?P<prefix>.+[_\- ])?(?P<word>{SPLIT_WORD})[_\- ]?"
     r"(set|data|dataset|images?|imgs?|photos|pics|files|dir|folder|split|\d+)?"
@@ -90,14 +91,25 @@ class Source:
 
 @lru_cache(maxsize=4096)
 def split_role(name: str, allow_prefix: bool = True) -> str | None:
-    """ "train", "dev" or "test" for a split's name as people spell it (Val, seg_test, test1)."""
+    """Return "train", "dev" or "test" for a split's name as people spell it (Val, seg_test)."""
     match = _SPLIT_NAME.fullmatch(name.strip().lower())
     if match is None or (match["prefix"] and not allow_prefix):
         return None
     return SPLIT_WORDS[match["word"]]
 
 
+def is_training(split: str) -> bool:
+    """Say whether the images of a split are for training, as those in no split are."""
+    return not split or split_role(split) == "train"
+
+
+def is_held_out(split: str) -> bool:
+    """Say whether a split is dev or test. One such as `extra` is not, nor is it for training."""
+    return split_role(split) in ("dev", "test")
+
+
 def file_stamp(path: Path) -> str:
+    """Return text that begins with a file's size, and changes whenever its content may have."""
     try:
         status = path.stat()
     except (OSError, ValueError):
@@ -107,10 +119,12 @@ def file_stamp(path: Path) -> str:
 
 
 def printable(path: Path) -> str:
+    """Return a path with forward slashes, and with any bytes that are not UTF-8 escaped."""
     return path.as_posix().encode("utf-8", "backslashreplace").decode()
 
 
 def unlabelled_note(count: int, where: str) -> str:
+    """Tell the user that some images are unused for lack of a label."""
     return f"{count:,} images in {where} have no label, and are not used."
 
 

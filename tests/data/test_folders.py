@@ -18,11 +18,13 @@ from fitgap.data.sources import containers
 from fitgap.data.sources.containers import File
 from fitgap.data.sources.folder_source import label_files
 from fitgap.errors import FitgapError
+from fitgap.settings import DataSettings
 from support import labels_by_path, load, load_and_split, numbered, picture, write_pictures
 
 
 def found_in(paths, tmp_path):
-    source = label_files(tmp_path, [File(tuple(path.split("/")), "", bytes) for path in paths])
+    files = [File(tuple(path.split("/")), "", bytes) for path in paths]
+    source = label_files(tmp_path, files, DataSettings())
     return {f"{split_role(entry.split) or ''}:{entry.label}" for entry in source.entries}
 
 

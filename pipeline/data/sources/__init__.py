@@ -18,7 +18,7 @@ COLUMN_OPTIONS = ("path_column", "label_column", "split_column", "group_column")
 def open_source(
     settings: DataSettings, for_training: bool = True, trained_range: PixelRange | None = None
 ) -> Iterator[Source]:
-    """The source that `settings.data` names. It can be read until the block ends.
+    """Open the source that `settings.data` names. It can be read until the block ends.
 
     Args:
         for_training: if false, it needs no labels, and an image without one has an empty one.
@@ -29,14 +29,13 @@ def open_source(
 
 
 def is_set(name: str) -> bool:
-    """Say whether it names many images, and not one."""
-    suffixes = (*arrays.SUFFIXES, *table_source.SUFFIXES, *containers.ARCHIVE_SUFFIXES)
-    is_folder = Path(name).expanduser().is_dir()
-    return is_folder or name.startswith("tfds:") or name.lower().endswith(suffixes)
+    """Say whether a name is that of many images, and not one."""
+    suffixes = (*arrays.SUFFIXES, *table_source.SUFFIXES)
+    return is_tree(name) or name.startswith("tfds:") or name.lower().endswith(suffixes)
 
 
 def is_tree(name: str | None) -> bool:
-    """Say whether it names a folder or an archive."""
+    """Say whether a name is that of a folder or an archive."""
     if not name:
         return False
     return Path(name).expanduser().is_dir() or name.lower().endswith(containers.ARCHIVE_SUFFIXES)
@@ -48,10 +47,7 @@ def _open(
     trained_range: PixelRange | None,
     resources: ExitStack,
 ) -> Source:
-    name, from_files = (
-        settings.data,
-        folder_source.label_files if for_training else folder_source.every_image,
-    )
+    name = settings.data
     _check_options_apply(settings)
     if name is None:
         return sample.draw_sample()
@@ -63,6 +59,7 @@ def _open(
     path = Path(name).expanduser()
     if not name or not path.exists():
         raise FitgapError(f"--data {name} does not exist.")
+    from_files = folder_source.label_files if for_training else folder_source.every_image
     if path.is_dir():
         files = containers.list_folder(path)
         array_files = arrays.files_in(path)
@@ -71,9 +68,8 @@ def _open(
             return arrays.open_arrays(array_files, settings, for_training, trained_range, resources)
         return from_files(path, files, settings)
     if path.suffix.lower() in arrays.SUFFIXES:
-        return arrays.open_arrays(
-            arrays.with_siblings(path), settings, for_training, trained_range, resources
-        )
+        array_files = arrays.with_siblings(path)
+        return arrays.open_arrays(array_files, settings, for_training, trained_range, resources)
     if path.suffix.lower() in table_source.SUFFIXES:
         return table_source.open_table(path, settings, for_training)
     if path.name.lower().endswith(containers.ARCHIVE_SUFFIXES):

@@ -39,8 +39,8 @@ def is_channels_first(name: str, array: Any, chosen: str | None) -> bool:
     return possible == ["first"]
 
 
-def pixel_range(arrays: Mapping[str, Any], known: PixelRange | None = None) -> PixelRange:
-    """The values of black and white, which all of `arrays` must share.
+def pixel_range(arrays: Mapping[str, Any], known: PixelRange | None) -> PixelRange:
+    """Return the values of black and white, which all the arrays must share.
 
     Args:
         known: a range that is believed however little of it the data fills.
@@ -66,6 +66,7 @@ def stretched_range(training: Sequence[Any]) -> PixelRange | None:
 
 
 def is_usual(ends: PixelRange) -> bool:
+    """Say whether black and white are a standard pair, such as 0 and 255."""
     return tuple(ends) in [(black, white) for black, white, _ in _USUAL_RANGES]
 
 
@@ -106,7 +107,7 @@ def _usual_range(
 
 
 def to_uint8(images: np.ndarray, channels_first: bool, ends: Sequence[float]) -> np.ndarray:
-    """`[n, h, w]` if grey, else `[n, h, w, 3 or 4]`."""
+    """Scale images to uint8, of shape `[n, h, w]` if grey and else `[n, h, w, 3 or 4]`."""
     if channels_first:
         images = np.moveaxis(images, 1, -1)
     if images.ndim == 4 and images.shape[-1] == 1:
@@ -121,12 +122,13 @@ def to_uint8(images: np.ndarray, channels_first: bool, ends: Sequence[float]) ->
 
 
 def as_text(array: Any) -> list[str]:
+    """Return an array's values as a flat list of strings."""
     values = np.ravel(array[()]).tolist()
     return [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values]
 
 
 def read_labels(name: str, array: Any, count: int, class_names: Sequence[str]) -> list[str]:
-    """One class name per image, from names, numbers or one-hot rows."""
+    """Return a class name for each image, from names, numbers or one-hot rows."""
     labels = np.asarray(array[()])
     if labels.ndim == 2 and labels.shape[0] == count and labels.shape[1] > 1:
         if labels.dtype.kind not in "biuf" or not _is_one_hot(labels):

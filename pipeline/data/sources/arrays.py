@@ -9,19 +9,20 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import h5py
 import numpy as np
 
 from fitgap.data.cache import cache_folder
 from fitgap.data.source import (
+    SPLIT_IN_NAME,
     SPLIT_WORD,
-    SPLIT_WORDS,
     Entry,
     PixelRange,
     Source,
     file_stamp,
+    is_training,
     split_role,
     unlabelled_note,
 )
@@ -40,31 +41,22 @@ _KEY_ROLES = {
     **dict.fromkeys(["split", "splits"], "splits"),
 }
 _SPLIT_IN_KEY = re.compile(SPLIT_WORD)
-_SPLIT_IN_FILE_NAME = re.compile(rf"(?<![a-z])({SPLIT_WORD})(?![a-z])")
-
 
 Arrays = dict[tuple[str, str], tuple[str, Any]]  # the key and array for each (split, role)
 
 
-class _Stack(NamedTuple):
-    """One array of images."""
-
-    name: str
-    array: Any
-    channels_first: bool
-
-
 def files_in(folder: Path) -> list[Path]:
+    """Return the array files that lie directly in a folder."""
     return sorted(
         path for path in folder.iterdir() if path.suffix in SUFFIXES and not is_junk(path.name)
     )
 
 
 def with_siblings(path: Path) -> list[Path]:
-    """`path`, and the files named like it but for the split: train_x.h5 brings test_x.h5."""
+    """Return a file and those named like it but for the split: train_x.h5 brings test_x.h5."""
 
     def pattern(file: Path) -> str:
-        return _SPLIT_IN_FILE_NAME.sub("*", file.name.lower())
+        return SPLIT_IN_NAME.sub("*", file.name.lower())
 
     return sorted({path, *(f for f in files_in(path.parent) if pattern(f) == pattern(path))})
 
@@ -76,6 +68,7 @@ def open_arrays(
     trained_range: PixelRange | None,
     resources: ExitStack,
 ) -> Source:
+    """Make one source of all the images in some array files."""
     notes: list[str] = []
     found = {path: _sort_arrays(path, resources, notes) for path in paths}
     splits = [split for arrays in found.values() for split, role in arrays if role == "images"]
@@ -83,18 +76,18 @@ def open_arrays(
         raise FitgapError(f"Several files hold the same split: {some(paths)}. Give one as --data.")
     names = _class_names(found)
 
-    stacks: list[_Stack] = []
+    stacks, channels_first, training = {}, {}, []
     entries: list[Entry] = []
-    origins: list[tuple[int, int]] = []
+    origins: list[tuple[str, int]] = []  # the array and the row of each entry
     for path, arrays in found.items():
         stamp = f"{file_stamp(path)}-{settings.channels}"
         for (split, role), (key, array) in arrays.items():
             if role != "images":
                 continue
             name = f"{path.name}:{key}"
-            channels_first = array_values.is_channels_first(name, array, settings.channels)
+            channels_first[name] = array_values.is_channels_first(name, array, settings.channels)
             if (split, "labels") not in arrays and for_training:
-                if SPLIT_WORDS.get(split, "train") == "train":
+                if is_training(split):
                     raise FitgapError(f"{name} has no array of labels beside it, such as y.")
                 notes.append(unlabelled_note(len(array), name))
                 continue
@@ -112,30 +105,25 @@ def open_arrays(
                 Entry(f"{name}[{row}]", labels[row], stamp, given[row] or split, groups[row])
                 for row in rows
             ]
-            origins += [(len(stacks), row) for row in rows]
-            stacks.append(_Stack(name, array, channels_first))
+            origins += [(name, row) for row in rows]
+            stacks[name] = array
+            if any(is_training(given[row] or split) for row in rows):
+                training.append(array)
 
-    by_name = {stack.name: stack.array for stack in stacks}
     ends = settings.pixel_range
     if ends is None and for_training and settings.stretch:
-        trained = {
-            stack
-            for (stack, _), entry in zip(origins, entries, strict=True)
-            if not entry.split or split_role(entry.split) == "train"
-        }
-        ends = array_values.stretched_range([stacks[stack].array for stack in sorted(trained)])
-    ends = ends or array_values.pixel_range(by_name, trained_range)
+        ends = array_values.stretched_range(training)
+    ends = ends or array_values.pixel_range(stacks, trained_range)
     entries = [entry._replace(stamp=f"{entry.stamp}-{ends}") for entry in entries]
 
     def read(positions: Sequence[int]) -> list[np.ndarray]:
         images: list[np.ndarray] = []
-        for stack, located in groupby((origins[p] for p in positions), key=lambda pair: pair[0]):
-            _, array, channels_first = stacks[stack]
-            rows = array[[row for _, row in located]]
-            images.extend(array_values.to_uint8(rows, channels_first, ends))
+        for name, located in groupby((origins[p] for p in positions), key=lambda pair: pair[0]):
+            rows = stacks[name][[row for _, row in located]]
+            images.extend(array_values.to_uint8(rows, channels_first[name], ends))
         return images
 
-    is_uint8 = all(array.dtype == np.uint8 for array in by_name.values())
+    is_uint8 = all(array.dtype == np.uint8 for array in stacks.values())
     identity = " ".join(str(path.resolve()) for path in paths)
     return Source(
         identity,
@@ -145,7 +133,7 @@ def open_arrays(
         notes=notes,
         pixel_range=None if is_uint8 else ends,
         problem=_stray_groups(found),
-        reading=f"arrays of images ({some(by_name, 3)}), and the labels beside them",
+        reading=f"arrays of images ({some(stacks, 3)}), and the labels beside them",
     )
 
 
@@ -173,7 +161,7 @@ def _class_names(found: dict[Path, Arrays]) -> tuple[str, ...]:
 
 
 def _sort_arrays(path: Path, resources: ExitStack, notes: list[str]) -> Arrays:
-    in_name = _SPLIT_IN_FILE_NAME.findall(path.stem.lower())
+    in_name = SPLIT_IN_NAME.findall(path.stem.lower())
     file_split = in_name[0] if len(in_name) == 1 else ""
     arrays: Arrays = {}
     try:

@@ -7,7 +7,8 @@ import tarfile
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 
 import charset_normalizer
 
+from fitgap.data.naming import stem_and_suffix
 from fitgap.data.source import Raw, file_stamp
 from fitgap.errors import FitgapError
 
@@ -37,11 +39,12 @@ _JUNK = {
 }
 _ZIP_NAME_IS_UTF8 = 0x800
 
-
 Folder = tuple[str, ...]  # the names on the way to it
 
 
 class File(NamedTuple):
+    """A file in a folder or an archive. `parts` lead to it from the top."""
+
     parts: tuple[str, ...]
     stamp: str
     read: Callable[[], Raw]
@@ -51,26 +54,38 @@ class File(NamedTuple):
         return "/".join(self.parts)
 
     @property
+    def folder(self) -> Folder:
+        return self.parts[:-1]
+
+    @property
+    def stem(self) -> str:
+        return stem_and_suffix(self.parts[-1])[0]
+
+    @property
+    def suffix(self) -> str:
+        return stem_and_suffix(self.parts[-1])[1]
+
+    @property
     def size(self) -> str:
-        """This is its length in bytes, with which every stamp begins."""
+        """Return the file's length in bytes, with which every stamp begins."""
         return self.stamp.partition("-")[0]
 
     def fetch(self) -> Raw:
-        """Read it, or give the reason why that failed."""
+        """Read the file, or return the reason why that failed."""
         try:
             return self.read()
         except Exception as error:  # a bad checksum, a password, an unknown compression
             return error
 
     def content(self) -> bytes:
-        """Return its bytes, or none if it cannot be read."""
+        """Return the file's bytes, or none if it cannot be read."""
         raw = self.fetch()
         with suppress(OSError):
             raw = raw.read_bytes() if isinstance(raw, Path) else raw
         return raw if isinstance(raw, bytes) else b""
 
     def is_copy_of(self, other: "File") -> bool:
-        """Whether both can be read, and hold the same bytes."""
+        """Say whether both files can be read, and hold the same bytes."""
         return self.size == other.size and b"" != self.content() == other.content()
 
 
@@ -79,17 +94,26 @@ def reader(files: Sequence[File]) -> Callable[[Sequence[int]], list[Raw]]:
     return lambda positions: [files[position].fetch() for position in positions]
 
 
+def by_folder(files: Iterable[File]) -> dict[Folder, list[File]]:
+    """Group files by the folder that directly holds them."""
+    groups = defaultdict(list)
+    for file in files:
+        groups[file.folder].append(file)
+    return groups
+
+
 def spread(files: Sequence[File], count: int) -> Sequence[File]:
     """Pick up to `count` of the files, evenly spaced."""
     return files[:: max(1, len(files) // count)][:count]
 
 
 def is_junk(name: str) -> bool:
+    """Say whether a name is that of a hidden or system file or folder."""
     return name.startswith(".") or name.lower() in _JUNK
 
 
 def split_path(name: str) -> tuple[str, ...]:
-    """The parts of a path, spelt the same whichever system wrote it."""
+    """Split a path into its parts, spelt the same whichever system wrote it."""
     printable = name.encode("utf-8", "backslashreplace").decode()
     parts = unicodedata.normalize("NFC", printable).replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", "."))
@@ -119,7 +143,7 @@ def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[str
 
 
 def list_archive(path: Path, resources: ExitStack) -> list[File]:
-    """The files in the order that they are stored, which a compressed tar must be read in."""
+    """List the files in their stored order, which a compressed tar must be read in."""
     lister = _list_zip if path.suffix.lower() == ".zip" else _list_tar
     try:
         return [file for file in lister(path, resources) if file.parts]
@@ -136,6 +160,7 @@ def list_archive(path: Path, resources: ExitStack) -> list[File]:
 
 
 def check_limits(path: Path, entries: int, total_bytes: int, member_bytes: int = 0) -> None:
+    """Refuse an archive that has too many entries, or unpacks to too many bytes."""
     for found, limit, what in (
         (entries, MAX_ENTRIES, "entries"),
         (total_bytes, MAX_ARCHIVE_BYTES, "bytes once unpacked"),

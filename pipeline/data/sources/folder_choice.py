@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from fitgap.data.columns import simplify
 from fitgap.data.naming import Kind, are_usual_classes, class_key, kind_of
 from fitgap.data.sources.folder_levels import (
     CLEAR_LEAD,
@@ -13,21 +14,22 @@ from fitgap.data.sources.folder_levels import (
     Reading,
     clear_winner,
 )
-from fitgap.data.sources.folder_tables import SideTable
 from fitgap.data.sources.folder_tree import Tree
+from fitgap.data.sources.table_rows import LabelTable
 from fitgap.errors import FitgapError, some
 
 TABLES = "tables"
 
+_BOX_HEADERS = {"xmin", "x1", "bbox", "bboxx"}  # then rows are objects, and not whole images
 _UNALTERED = re.compile("orig|raw|colou?r|rgb", re.IGNORECASE)
 
 
 def choose(
-    origin: Path, tree: Tree, tables: list[SideTable], insisted: str | None
+    origin: Path, tree: Tree, tables: list[LabelTable], insisted: str | None
 ) -> tuple[Reading, list[str]]:
     """Return the reading that the user insists on, or else the clear best with notes on others."""
     readings = tree.readings()
-    labelled = [side for side in tables if side.table.label_source]
+    labelled = [table for table in tables if table.label_source]
     if labelled:
         readings.append(_table_reading(tree, labelled, readings))
     if insisted is not None:
@@ -58,14 +60,10 @@ def _other_readings(winner: Reading, readings: list[Reading]) -> list[str]:
     ]
 
 
-def _table_reading(tree: Tree, tables: list[SideTable], others: list[Reading]) -> Reading:
+def _table_reading(tree: Tree, tables: list[LabelTable], others: list[Reading]) -> Reading:
     """Tables outweigh names and numbered folders, and tie with class folders that differ."""
-    labels = {
-        fits[0].parts: row.label
-        for side in tables
-        for _, row, fits in side.located
-        if row.label and fits
-    }
+    rows = (row for table in tables for row in table.rows)
+    labels = {row.fits[0].parts: row.label for row in rows if row.label and row.fits}
     theirs = [labels.get(file.parts, "") for file in tree.photos]
     named = sum(bool(theirs[at]) for at in tree.training)
     words = f"they label {named:,} of {len(tree.training):,} training images"
@@ -81,15 +79,15 @@ def _table_reading(tree: Tree, tables: list[SideTable], others: list[Reading]) -
     else:
         weight = rival.weight if rival.weight > 0 else CLEAR_LEAD
         words += f", and disagree with the {rival.description}"
-    names = some((side.name for side in tables), 3)
+    names = some((table.name for table in tables), 3)
     return Reading(TABLES, f"labels in {names}", classes, [Evidence(weight, words)])
 
 
-def _is_aside(tables: list[SideTable], classes: list[str], rival: Reading) -> bool:
+def _is_aside(tables: list[LabelTable], classes: list[str], rival: Reading) -> bool:
     """Whether tables beside class folders are about something else, such as boxes or licences."""
     if rival.depth is None or rival.weight <= 0:
         return False
-    if all(side.has_boxes for side in tables):
+    if all(_BOX_HEADERS & set(map(simplify, table.sheet.header)) for table in tables):
         return True
     is_apart = set(map(class_key, classes)).isdisjoint(map(class_key, rival.classes))
     return is_apart and are_usual_classes(rival.classes) and not are_usual_classes(classes)
@@ -109,14 +107,14 @@ def _sort_alike(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     return len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
 
 
-def _is_outweighed(tree: Tree, reading: Reading, tables: list[SideTable]) -> bool:
+def _is_outweighed(tree: Tree, reading: Reading, tables: list[LabelTable]) -> bool:
     """Whether weak evidence stands beside a table whose labels may be under an unusual header."""
-    if reading.weight > 0 or any(side.table.label_source for side in tables):
+    if reading.weight > 0 or any(table.label_source for table in tables):
         return False
     label_of = dict(zip((file.parts for file in tree.photos), tree.labels(reading), strict=True))
-    for side in tables:
-        ours = [label_of.get(fits[0].parts, "") if fits else "" for _, _, fits in side.located]
-        columns = side.table.possible_labels().values()
+    for table in tables:
+        ours = [label_of.get(row.fits[0].parts, "") if row.fits else "" for row in table.rows]
+        columns = table.possible_labels().values()
         if columns and not any(_sort_alike(ours, cells) for cells in columns):
             return True
     return False
@@ -151,13 +149,11 @@ def _check_for_versions(origin: Path, tree: Tree, winner: Reading, readings: lis
         )
 
 
-def _refusal(opening: str, readings: list[Reading], tables: list[SideTable]) -> FitgapError:
+def _refusal(opening: str, readings: list[Reading], tables: list[LabelTable]) -> FitgapError:
     lines = [opening]
-    if not any(side.table.label_source for side in tables):
-        likely = [side for side in tables if side.table.possible_labels()] or tables
-        lines += [
-            f"{side.name} names its images. {side.table.label_advice()}" for side in likely[:3]
-        ]
+    if not any(table.label_source for table in tables):
+        likely = [table for table in tables if table.possible_labels()] or tables
+        lines += [f"{table.name} names its images. {table.label_advice()}" for table in likely[:3]]
     if readings:
         lines.append("To insist on a reading, give its option:")
     for reading in readings:

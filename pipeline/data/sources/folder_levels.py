@@ -17,8 +17,9 @@ from fitgap.data.naming import (
     is_unlabelled,
     kind_of,
 )
+from fitgap.data.sources.containers import Folder
 
-Chain = tuple[str, ...]
+Below = dict[str, set[str]]  # for each folder of a level, the names of all those inside it
 
 # A reading is taken if it weighs at least LEAST_WEIGHT, and CLEAR_LEAD more than any other.
 LEAST_WEIGHT, CLEAR_LEAD = -2, 2
@@ -68,7 +69,7 @@ def clear_winner(readings: list[Reading]) -> Reading | None:
     return ranked[0] if is_clear else None
 
 
-def folder_readings(chains: Mapping[Chain, int], held_out: set[str]) -> list[Reading]:
+def folder_readings(chains: Mapping[Folder, int], held_out: set[str]) -> list[Reading]:
     """Make a reading of each level that has several folders.
 
     Args:
@@ -81,11 +82,15 @@ def folder_readings(chains: Mapping[Chain, int], held_out: set[str]) -> list[Rea
     for depth in range(max(map(len, chains), default=0)):
         loose = {chain[-1] for chain in chains if chain and len(chain) == depth}
         chains = {chain: count for chain, count in chains.items() if len(chain) > depth}
-        sizes = _sizes(chains, depth)
+        sizes: Counter[str] = Counter()
+        below: Below = defaultdict(set)
+        for chain, count in chains.items():
+            sizes[chain[depth]] += count
+            below[chain[depth]].update(chain[depth + 1 :])
         if len(sizes) < 2:
             continue
-        classes = _possible_classes(chains, depth, sizes, held_out)
-        evidence = list(_weigh_names(chains, depth, classes, is_outermost=outer is None))
+        classes = _possible_classes(sizes, below, held_out)
+        evidence = list(_weigh_names(classes, below, is_outermost=outer is None))
         recurs = outer is not None and _recurs(chains, depth, outer)
         if outer and recurs:
             evidence += _weigh_recurrence(classes, outer, loose)
@@ -93,38 +98,21 @@ def folder_readings(chains: Mapping[Chain, int], held_out: set[str]) -> list[Rea
             evidence.append(Evidence(-2, f"they subdivide the {outer.description}"))
         if sizes.total() < total / 2:
             evidence.append(Evidence(-2 if outer is None else -4, "most images are outside them"))
-        largest, _ = sizes.most_common(1)[0]
-        if doubt := _holds_the_set(chains, depth, sizes):
+        if doubt := _holds_the_set(sizes, below):
             evidence.append(doubt)
         number = str(len(readings) + 1)
         outer = Reading(number, f"folders at level {number}", classes, evidence, depth, recurs)
         readings.append(outer)
-        if doubt:  # the next level is read as if this folder had been given
+        if doubt:  # the next level is read as if the largest folder had been given
+            largest, _ = sizes.most_common(1)[0]
             chains = {chain: count for chain, count in chains.items() if chain[depth] == largest}
             outer, total = None, sizes[largest]
     return readings
 
 
-def _sizes(chains: Mapping[Chain, int], depth: int) -> Counter[str]:
-    sizes: Counter[str] = Counter()
-    for chain, count in chains.items():
-        if len(chain) > depth:
-            sizes[chain[depth]] += count
-    return sizes
-
-
-def _names_below(chains: Mapping[Chain, int], depth: int) -> dict[str, set[str]]:
-    below: dict[str, set[str]] = defaultdict(set)
-    for chain in chains:
-        below[chain[depth]].update(chain[depth + 1 :])
-    return below
-
-
-def _possible_classes(
-    chains: Mapping[Chain, int], depth: int, sizes: Counter[str], held_out: set[str]
-) -> list[str]:
+def _possible_classes(sizes: Counter[str], below: Below, held_out: set[str]) -> list[str]:
     """The folders of a level, less strays and any that holds more images of its neighbours."""
-    below, usual = _names_below(chains, depth), median(sizes.values())
+    usual = median(sizes.values())
 
     def is_class(name: str) -> bool:
         is_slight = sizes[name] < usual / 3 and name not in held_out
@@ -137,13 +125,11 @@ def _possible_classes(
     return classes if len(classes) > 1 else sorted(sizes)
 
 
-def _weigh_names(
-    chains: Mapping[Chain, int], depth: int, classes: list[str], is_outermost: bool
-) -> Iterator[Evidence]:
+def _weigh_names(classes: list[str], below: Below, is_outermost: bool) -> Iterator[Evidence]:
     kind = kind_of(classes)
     if kind in _WEIGHT_OF_NAMES:
         yield Evidence(_WEIGHT_OF_NAMES[kind], f"they look like {kind.value}")
-    elif _only_file_others(chains, depth) and not are_usual_classes(classes):
+    elif _only_file_others(below) and not are_usual_classes(classes):
         yield Evidence(-4, "they look like a filing of the folders inside")
     if is_outermost:
         yield Evidence(2, "they are the outermost that could be classes")
@@ -151,7 +137,7 @@ def _weigh_names(
             yield Evidence(2, f"they look like {kind.value}")
 
 
-def _recurs(chains: Mapping[Chain, int], depth: int, outer: Reading) -> bool:
+def _recurs(chains: Mapping[Folder, int], depth: int, outer: Reading) -> bool:
     """Whether most of a level's names are found inside several of the outer folders."""
     parents = defaultdict(set)
     for chain in chains:
@@ -182,20 +168,19 @@ def _weigh_recurrence(classes: list[str], outer: Reading, loose: set[str]) -> It
         yield Evidence(2, f"the same names {recur}")
 
 
-def _only_file_others(chains: Mapping[Chain, int], depth: int) -> bool:
+def _only_file_others(below: Below) -> bool:
     """Such as lung_set/ and colon_set/, or a/ for abbey and airport."""
     return all(
         (len(inside) > 1 and is_subset(name))
         or (len(name) == 1 and inside and all(n.isalpha() and n[0] == name != n for n in inside))
-        for name, inside in _names_below(chains, depth).items()
+        for name, inside in below.items()
     )
 
 
-def _holds_the_set(chains: Mapping[Chain, int], depth: int, sizes: Counter[str]) -> Evidence | None:
+def _holds_the_set(sizes: Counter[str], below: Below) -> Evidence | None:
     """The evidence, if any, that the largest folder is the whole set, and its neighbours strays."""
     (largest, size), *others = sizes.most_common()
-    below, share = _names_below(chains, depth), size / sizes.total()
-    inside = below[largest]
+    inside, share = below[largest], size / sizes.total()
     is_mirrored = any(len(inside & below[name]) > 1 and not is_stray(name) for name, _ in others)
     if is_mirrored or inside & sizes.keys() - {largest}:
         return None

@@ -1,15 +1,12 @@
 """Finds the folders that are splits, at whatever depth they are."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from fitgap.data.naming import Kind, is_stray, kind_of, spaced
-from fitgap.data.source import SPLIT_WORD, SPLIT_WORDS, split_role
+from fitgap.data.source import SPLIT_IN_NAME, SPLIT_WORDS, is_held_out, is_training, split_role
 from fitgap.data.sources.containers import Folder
-
-_WORD_IN_NAME = re.compile(rf"(?<![a-z])({SPLIT_WORD})(?![a-z])")
 
 
 class Place(NamedTuple):
@@ -23,12 +20,8 @@ class Place(NamedTuple):
     split: str
     chain: Folder
 
-    @property
-    def is_training(self) -> bool:
-        return not self.split or split_role(self.split) == "train"
 
-
-class _Tree:
+class _Outline:
     """The number of images below each folder, and its subfolders."""
 
     def __init__(self, counts: Mapping[Folder, int]) -> None:
@@ -41,13 +34,12 @@ class _Tree:
         self.size[()] = sum(counts.values())
 
     def inside_wrappers(self) -> Folder:
-        """The first folder that has more in it than one subfolder and a few stray files."""
+        """Return the first folder that holds more than one subfolder and a few stray files."""
         top: Folder = ()
         while len(self.children[top]) == 1:
             inner = (*top, *self.children[top])
             has_loose = self.size[inner] < self.size[top]
-            is_held_out = split_role(inner[-1]) in ("dev", "test")
-            if self.size[inner] <= self.size[top] / 2 or (has_loose and is_held_out):
+            if self.size[inner] <= self.size[top] / 2 or (has_loose and is_held_out(inner[-1])):
                 break
             top = inner
         return top
@@ -55,10 +47,10 @@ class _Tree:
 
 def place_folders(counts: Mapping[Folder, int]) -> dict[Folder, Place]:
     """Return the place of each folder, from the number of images that each holds."""
-    tree = _Tree(counts)
-    top = tree.inside_wrappers()
-    splits = _find_splits(tree, top)
-    set_home = _home_of_the_set(tree, top, splits)
+    outline = _Outline(counts)
+    top = outline.inside_wrappers()
+    splits = _find_splits(outline, top)
+    set_home = _home_of_the_set(outline, top, splits)
 
     def place(folder: Folder) -> Place:
         for depth in range(len(folder), len(top), -1):
@@ -77,32 +69,32 @@ def place_folders(counts: Mapping[Folder, int]) -> dict[Folder, Place]:
 
 def split_in_name(name: str) -> str:
     """Return the one split that a name like `train_labels` speaks of, or nothing."""
-    words = _WORD_IN_NAME.findall(spaced(name))
+    words = SPLIT_IN_NAME.findall(spaced(name))
     return words[0] if len(words) == 1 else ""
 
 
-def _find_splits(tree: _Tree, parent: Folder) -> dict[Folder, Place]:
-    here = _splits_in(tree, parent)
+def _find_splits(outline: _Outline, parent: Folder) -> dict[Folder, Place]:
+    here = _splits_in(outline, parent)
     found: dict[Folder, Place] = {}
-    for name in tree.children[parent]:
+    for name in outline.children[parent]:
         folder = (*parent, name)
         if name not in here:
-            found |= _find_splits(tree, folder)
+            found |= _find_splits(outline, folder)
             continue
         found[folder] = here[name]
-        roles = {split_role(inner) for inner in tree.children[folder]}
-        if here[name].is_training and roles == {"train", "dev"}:  # Train/train and Train/val
-            found |= {(*folder, inner): Place(inner, ()) for inner in tree.children[folder]}
+        roles = {split_role(inner) for inner in outline.children[folder]}
+        if is_training(here[name].split) and roles == {"train", "dev"}:  # Train/train and Train/val
+            found |= {(*folder, inner): Place(inner, ()) for inner in outline.children[folder]}
     return found
 
 
-def _splits_in(tree: _Tree, parent: Folder) -> dict[str, Place]:
+def _splits_in(outline: _Outline, parent: Folder) -> dict[str, Place]:
     """Those of a folder's subfolders that are splits."""
-    names = tree.children[parent]
+    names = outline.children[parent]
     found = {
         name: Place(name, ())
         for name in names
-        if split_role(name, allow_prefix=bool(tree.children[*parent, name]))
+        if split_role(name, allow_prefix=bool(outline.children[*parent, name]))
     }
     found |= _differing_only_by_split(names)
     if "invalid" in map(str.lower, names):
@@ -112,15 +104,17 @@ def _splits_in(tree: _Tree, parent: Folder) -> dict[str, Place]:
 
     def is_class(name: str) -> bool:
         """Beside bus and car, "train" is a vehicle. Beside just one class, "test" is the other."""
-        inside = tree.children[*parent, name]
-        if not found[name].is_training:
+        inside = outline.children[*parent, name]
+        if not is_training(found[name].split):
             return not inside and len(others) == 1 and "train" not in roles
-        is_largest = tree.size[*parent, name] > sum(tree.size[*parent, other] for other in others)
+        is_largest = outline.size[*parent, name] > sum(
+            outline.size[*parent, other] for other in others
+        )
         if len(roles) > 1:
             return not inside and len(others) > 1 and not is_largest
         if not inside:
             return bool(others)
-        shared = (inside & tree.children[*parent, other] for other in others)
+        shared = (inside & outline.children[*parent, other] for other in others)
         is_mirrored = any(len(both) > 1 and kind_of(both) is Kind.WORDS for both in shared)
         return len(others) > 1 and not (is_largest or is_mirrored)
 
@@ -132,7 +126,7 @@ def _differing_only_by_split(names: set[str]) -> dict[str, Place]:
     families: dict[str, dict[str, str]] = defaultdict(dict)
     for name in names:
         if word := split_in_name(name):
-            families[_WORD_IN_NAME.sub("", spaced(name)).strip(" _-.")][name] = word
+            families[SPLIT_IN_NAME.sub("", spaced(name)).strip(" _-.")][name] = word
     paired = {
         rest: words
         for rest, words in families.items()
@@ -151,14 +145,14 @@ def _differing_only_by_split(names: set[str]) -> dict[str, Place]:
     }
 
 
-def _home_of_the_set(tree: _Tree, top: Folder, splits: dict[Folder, Place]) -> Folder | None:
+def _home_of_the_set(outline: _Outline, top: Folder, splits: dict[Folder, Place]) -> Folder | None:
     """The one folder that holds the training split, unless the splits lie inside the classes."""
-    training = [folder for folder, place in splits.items() if place.is_training]
+    training = [folder for folder, place in splits.items() if is_training(place.split)]
     if not training:
         return None
     home = min((folder[:-1] for folder in training), key=len)
     if any(folder[: len(home)] != home for folder in training):
         return None
-    if tree.size[home] < tree.size[()] / 3:
+    if outline.size[home] < outline.size[()] / 3:
         return None
-    return home if home == top or any(tree.children[folder] for folder in training) else None
+    return home if home == top or any(outline.children[folder] for folder in training) else None

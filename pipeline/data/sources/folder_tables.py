@@ -1,17 +1,19 @@
-"""The tables in a folder or archive that name its images."""
+"""Finds the tables in a folder or archive that name its images, and joins their rows."""
 
 import re
+import shlex
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
 
 from fitgap.data.columns import Chosen, match_columns, simplify
-from fitgap.data.naming import stem_and_suffix
+from fitgap.data.naming import class_key
+from fitgap.data.source import is_held_out, split_role
 from fitgap.data.sources.containers import File
-from fitgap.data.sources.sifting import TABLE_SUFFIXES, WORKBOOK_SUFFIXES
+from fitgap.data.sources.folder_splits import split_in_name
+from fitgap.data.sources.folder_tree import Tree
+from fitgap.data.sources.sifting import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, Sifted
 from fitgap.data.sources.table_paths import Finder
-from fitgap.data.sources.table_rows import HINT, LabelTable, interpret
-from fitgap.data.sources.table_source import Located
+from fitgap.data.sources.table_rows import LabelTable, Row, interpret
 from fitgap.data.spreadsheet import Sheet, parse_sheet
 from fitgap.errors import FitgapError, some
 
@@ -19,56 +21,32 @@ _ROWS_SEEN, _BYTES_SEEN = 1000, 2**16
 _MOST_TABLES = 200  # of one format. More than that are a file for each image, and no table
 _GUESSES = re.compile("submission|predictions", re.IGNORECASE)  # their labels are not the truth
 
-
-class SideTable(NamedTuple):
-    """A table that was found among the images, with the files that fit each of its rows."""
-
-    table: LabelTable
-    located: list[Located]
-
-    @property
-    def name(self) -> str:
-        return self.table.sheet.name
-
-    @property
-    def has_boxes(self) -> bool:
-        """Whether its rows are objects within images, and not whole images."""
-        return bool({"xmin", "x1", "bbox", "bboxx"} & set(map(simplify, self.table.sheet.header)))
-
-    def note(self, splits: bool) -> str:
-        """Say what is taken from it, where the classes are not."""
-        roles = self.table.roles
-        taken = {"group", HINT, "split"} if splits else {"group", HINT}
-        columns = [self.table.sheet.header[at] for at in roles if roles[at] in taken]
-        use = f"is used only for {some(columns)}" if columns else "is not used"
-        return f"{self.name} names these images too, and {use}."
+RowsByFile = dict[tuple[str, ...], Row]
 
 
-def find_side_tables(
+def find_tables(
     candidates: list[File], photos: list[File], chosen: Chosen
-) -> tuple[list[SideTable], list[str]]:
+) -> tuple[list[LabelTable], list[str]]:
     """Return the tables that name some of the photos, and a note for each that cannot be read."""
-    formats = Counter(stem_and_suffix(file.parts[-1])[1] for file in candidates)
+    formats = Counter(file.suffix for file in candidates)
     candidates = [
         file
         for file in candidates
-        if formats[stem_and_suffix(file.parts[-1])[1]] <= _MOST_TABLES
-        and not _GUESSES.search(file.parts[-1])
+        if formats[file.suffix] <= _MOST_TABLES and not _GUESSES.search(file.parts[-1])
     ]
     if not candidates:
         return [], []
     finder, tables, notes, unread = Finder(photos), [], [], []
     for file in candidates:
-        suffix = stem_and_suffix(file.parts[-1])[1]
         try:
-            if suffix in TABLE_SUFFIXES and (table := read_side_table(file, finder, chosen)):
+            if file.suffix in TABLE_SUFFIXES and (table := _read(file, finder, chosen)):
                 tables.append(table)
                 continue
         except FitgapError as error:
-            if suffix != ".json":  # most JSON files are no table
+            if file.suffix != ".json":  # most JSON files are no table
                 notes.append(f"A table is not used. {error}")
                 continue
-        if suffix in WORKBOOK_SUFFIXES or (suffix in (".json", ".txt") and _mentions(file, finder)):
+        if _may_hold_labels(file, finder):
             unread.append(file.path)
     if unread:
         notes.append(
@@ -78,7 +56,62 @@ def find_side_tables(
     return tables, notes
 
 
-def read_side_table(file: File, finder: Finder, chosen: Chosen) -> SideTable | None:
+def named_table(name: str, origin: Path, sifted: Sifted, chosen: Chosen) -> LabelTable:
+    """Read the table that `--labels-from` names, inside the data or anywhere else."""
+    file = next((file for file in sifted.tables if file.path == name), None)
+    if file is None:
+        path = Path(name).expanduser()
+        if not path.is_file():
+            raise FitgapError(f"--labels-from {name} does not exist.")
+        file = File((path.name,), "", lambda: path)
+    table = _read(file, Finder(sifted.photos, sifted.masks), chosen)
+    if table is None:
+        raise FitgapError(f"{file.path} names no image in {origin}, or lacks the columns given.")
+    if not table.label_source:
+        raise FitgapError(f"{file.path} has no usual column of labels. {table.label_advice()}")
+    return table
+
+
+def rows_by_file(tables: list[LabelTable]) -> tuple[RowsByFile, bool]:
+    """Join all that the tables say of each file, and say whether that has a training split."""
+    rows: RowsByFile = {}
+    for table in tables:
+        for row in table.rows:
+            if row.file:
+                known = rows.get(row.file.parts)
+                rows[row.file.parts] = _joined(known, row) if known else row
+    return rows, any(split_role(row.split) == "train" for row in rows.values())
+
+
+def labelled_rows(tree: Tree, tables: list[LabelTable], known: RowsByFile) -> list[Row]:
+    """Join the rows of tables that have labels, and give each its file's own path.
+
+    A row's split is its own, or a `known` row's, its held-out folder, or in its table's name.
+    """
+    folder_splits = {
+        file.parts: place.split
+        for file, place in zip(tree.photos, tree.places, strict=True)
+        if split_role(place.split)
+    }
+    in_names = {table.name: split_in_name(Path(table.name).name) for table in tables}
+    roles = set(map(split_role, in_names.values()))
+    if "train" not in roles or roles.isdisjoint({"dev", "test"}):  # a lone train.csv holds it all
+        in_names = dict.fromkeys(in_names, "")
+    rows = []
+    for table in sorted(tables, key=lambda table: not in_names[table.name]):
+        for row in table.rows:
+            path, split = row.path, ""
+            if file := row.file:
+                path, split = file.path, folder_splits.get(file.parts, "")
+                if file.parts in known:
+                    row = _joined(row, known[file.parts])
+            if not is_held_out(split):
+                split = in_names[table.name] or split
+            rows.append(row._replace(path=path, split=row.split or split))
+    return _without_repeats(rows)
+
+
+def _read(file: File, finder: Finder, chosen: Chosen) -> LabelTable | None:
     """Read a table, if it names any of the finder's images."""
     content = file.content()
     start = parse_sheet(file.path, content, chosen, _ROWS_SEEN)
@@ -89,21 +122,13 @@ def read_side_table(file: File, finder: Finder, chosen: Chosen) -> SideTable | N
     if finder.knows(sheet.header[path_at]):
         raise FitgapError(f"{file.path} has no header row. Add one, such as path,label.")
     table = interpret(sheet, chosen, path_at, guess_groups=True)
-    rows = [row for row in table.rows if row.path or row.label]
-    fits = finder.find(rows, file.parts)
-    located = [Located(file.path, row, found) for row, found in zip(rows, fits, strict=True)]
-    return SideTable(table, located)
+    return table._replace(rows=finder.locate(table.rows, file.parts))
 
 
-def named_table(name: str, files: list[File]) -> File | None:
-    """Return the table that `--labels-from` names, inside the data or anywhere else."""
-    inside = next((file for file in files if file.path == name), None)
-    path = Path(name).expanduser()
-    return inside or (File((path.name,), "", lambda: path) if path.is_file() else None)
-
-
-def _mentions(file: File, finder: Finder) -> bool:
-    """Whether the start of a list, or of another program's JSON, names several of the images."""
+def _may_hold_labels(file: File, finder: Finder) -> bool:
+    """Whether it is a workbook, or a list or foreign JSON whose start names several images."""
+    if file.suffix not in (".json", ".txt"):
+        return file.suffix in WORKBOOK_SUFFIXES
     words = set(re.findall(r'[^\s",;|]+', file.content()[:_BYTES_SEEN].decode(errors="replace")))
     return sum(finder.knows(word) for word in words if not word.isdecimal()) > 2
 
@@ -119,3 +144,26 @@ def _path_column(sheet: Sheet, finder: Finder, chosen: Chosen) -> int | None:
 
     best = max([*usual, *others], key=images_named, default=None)
     return best if best is not None and images_named(best) else None
+
+
+def _joined(row: Row, other: Row) -> Row:
+    """A row, with what it lacks taken from another row for the same file."""
+    split, group = row.split or other.split, row.group or other.group
+    return row._replace(split=split, group=group, tags=row.tags + other.tags)
+
+
+def _without_repeats(rows: list[Row]) -> list[Row]:
+    """Rows that give an image the same label again add nothing. Two tables must not disagree."""
+    first: dict[str, Row] = {}
+    kept = []
+    for row in sorted(rows, key=lambda row: not row.label):
+        earlier = first.setdefault(row.path, row)
+        agrees = not row.label or class_key(row.label) == class_key(earlier.label)
+        if earlier is row or (not agrees and earlier.table == row.table):
+            kept.append(row)
+        elif not agrees:
+            raise FitgapError(
+                f"{earlier.table} and {row.table} give {row.path} different labels. "
+                f"Choose one, as in --labels-from {shlex.quote(earlier.table)}"
+            )
+    return kept

@@ -4,10 +4,10 @@ import re
 from collections import Counter, defaultdict
 from functools import cached_property
 
-from fitgap.data.naming import Kind, class_key, is_stray, kind_of, roboflow_source, stem_and_suffix
-from fitgap.data.source import split_role
-from fitgap.data.sources.containers import File
-from fitgap.data.sources.folder_levels import Chain, Evidence, Reading, folder_readings
+from fitgap.data.naming import Kind, class_key, is_stray, kind_of, roboflow_source
+from fitgap.data.source import is_held_out, is_training
+from fitgap.data.sources.containers import File, Folder
+from fitgap.data.sources.folder_levels import Evidence, Reading, folder_readings
 from fitgap.data.sources.folder_splits import Place, place_folders
 
 # "class1" of class1_0.png, or failing a separator, "cat" of cat12.png
@@ -20,19 +20,15 @@ class Tree:
 
     def __init__(self, photos: list[File]) -> None:
         self.photos = photos
-        place_of = place_folders(Counter(file.parts[:-1] for file in photos))
-        self.places = [place_of[file.parts[:-1]] for file in photos]
-        training = {place for place in place_of.values() if place.is_training}
-        self.training = [at for at, place in enumerate(self.places) if place in training]
+        place_of = place_folders(Counter(file.folder for file in photos))
+        self.places = [place_of[file.folder] for file in photos]
+        self.training = [at for at, place in enumerate(self.places) if is_training(place.split)]
 
     def readings(self) -> list[Reading]:
         """Set out the possible readings, outermost first."""
         chains = Counter(self.places[at].chain for at in self.training)
         held_out = {
-            name
-            for place in set(self.places)
-            if split_role(place.split) in ("dev", "test")
-            for name in place.chain
+            name for split, chain in set(self.places) if is_held_out(split) for name in chain
         }
         readings = folder_readings(chains, held_out)
         named = [self._names[at] for at in self.training if self._names[at]]
@@ -66,7 +62,7 @@ class Tree:
             labels = [of_place.get(place, "") for place in self.places]
 
         for split in by_split:
-            if Place(split, ()).is_training:
+            if is_training(split):
                 continue
             members = [at for at, place in enumerate(self.places) if place.split == split]
             in_folders = [of_place.get(self.places[at], "") for at in members]
@@ -78,7 +74,7 @@ class Tree:
 
     @cached_property
     def _names(self) -> list[str]:
-        return [_class_in_name(file.parts[-1]) for file in self.photos]
+        return [_class_in_name(file) for file in self.photos]
 
     def _repeats_names(self, reading: Reading) -> bool:
         """Whether the file names sort the images just as its folders do."""
@@ -88,15 +84,15 @@ class Tree:
         return len(pairs) == len(names) == len(folders)
 
 
-def _class_in_name(file_name: str) -> str:
-    match = _NAME_BEFORE_NUMBER.match(roboflow_source(file_name) or stem_and_suffix(file_name)[0])
+def _class_in_name(file: File) -> str:
+    match = _NAME_BEFORE_NUMBER.match(roboflow_source(file.parts[-1]) or file.stem)
     name = (match[1] or match[2]) if match else ""
     return "" if name.lower() in _CAMERA_PREFIXES else name
 
 
 def _label_chains(
-    split: str, chains: set[Chain], known: set[str], usual_depth: int | None
-) -> dict[Chain, str]:
+    split: str, chains: set[Folder], known: set[str], usual_depth: int | None
+) -> dict[Folder, str]:
     """The class folder in each of one split's chains that has one."""
     depths = {}
     for chain in chains:
@@ -104,7 +100,7 @@ def _label_chains(
         if found:
             depths[chain] = usual_depth if usual_depth in found else found[0]
     labels = {chain: chain[depth] for chain, depth in depths.items()}
-    if split_role(split) not in ("dev", "test"):
+    if not is_held_out(split):
         return labels
     # A held-out class that training lacks must be seen, since it is usually a misspelling.
     homes = {chain[:depth] for chain, depth in depths.items()} or _first_fork(chains)
@@ -115,7 +111,7 @@ def _label_chains(
     return labels
 
 
-def _first_fork(chains: set[Chain]) -> set[Chain]:
+def _first_fork(chains: set[Folder]) -> set[Folder]:
     """The outermost folder that holds several, if they could be classes."""
     for depth in range(max(map(len, chains))):
         deep = [chain for chain in chains if len(chain) > depth]

@@ -18,7 +18,7 @@ def open_loose(
     trained_range: PixelRange | None,
     resources: ExitStack,
 ) -> list[Source]:
-    """A source for each set among `names`, and one for each stretch of single files.
+    """Open a source for each set among `names`, and one for each stretch of single files.
 
     Args:
         trained_on, trained_range: how tables and arrays were read for training.

@@ -13,43 +13,41 @@ import numpy as np
 from PIL import Image
 
 from fitgap.data.decoding import FORMATS
-from fitgap.data.naming import spaced, stem_and_suffix
-from fitgap.data.sources.containers import File, Folder, spread
+from fitgap.data.naming import spaced
+from fitgap.data.sources.containers import File, Folder, by_folder, spread
 
 _WORD = (
     r"masks?|annotations?|annot|labels?|seg|segs|segmentations?|gt|ground[ _-]?truths?|trimaps?"
     r"|mattes?|depth|superpixels"
 )
 _FOLDER = re.compile(rf"(?<![a-z])({_WORD})(?![a-z])")
+# `lung masks` holds annotations, but `face_mask_dataset` and `seg_train` hold photos.
+_WHOLE_SET = re.compile("dataset|detection|classification|^seg_(train|test|pred)")
 _AFFIX = re.compile(rf"[ _.-]({_WORD})([ _-]?\d+)?$|^({_WORD})[ _.-]", re.IGNORECASE)
 _IMAGES = re.compile("image|img", re.IGNORECASE)
+_JPEG = (".jpg", ".jpeg")
 _FILES_SEEN = 5
 
 
 def find_masks(images: list[File]) -> list[File]:
     """Return those of the images that annotate the others."""
-    by_folder: dict[Folder, list[File]] = defaultdict(list)
-    for file in images:
-        by_folder[file.parts[:-1]].append(file)
-
     # Suspects are judged by the family: all below one folder, or all that are named in one way.
     families: dict[Folder | str, list[File]] = defaultdict(list)
     masks, photos = [], []
-    for folder, files in by_folder.items():
+    for folder, files in by_folder(images).items():
         if home := _annotation_folder(folder):
             families[home] += files
             continue
-        names = [stem_and_suffix(file.parts[-1]) for file in files]
-        stems = {stem for stem, _ in names}
-        jpegs = {stem for stem, suffix in names if suffix in (".jpg", ".jpeg")}
-        for file, (stem, suffix) in zip(files, names, strict=True):
-            if affix := _AFFIX.search(stem):
-                if _AFFIX.sub("", stem) in stems:
+        stems = {file.stem for file in files}
+        jpegs = {file.stem for file in files if file.suffix in _JPEG}
+        for file in files:
+            if affix := _AFFIX.search(file.stem):
+                if _AFFIX.sub("", file.stem) in stems:
                     masks.append(file)
                 else:
                     families[(affix[1] or affix[3]).lower()].append(file)
-            elif suffix == ".png" and stem in jpegs:
-                families[suffix].append(file)
+            elif file.suffix == ".png" and file.stem in jpegs:
+                families[".png"].append(file)
             else:
                 photos.append(file)
     if not families or not photos:
@@ -59,42 +57,27 @@ def find_masks(images: list[File]) -> list[File]:
     beside = _stems_in_plain_folders(photos)
     for home_or_word, files in families.items():
         stems = beside[home_or_word[:-1]] if isinstance(home_or_word, tuple) else set()
-        shadows = sum(_AFFIX.sub("", _stem(file)) in stems for file in files) > len(files) / 2
-        if (shadows and not _are_numbered_photos(files)) or (
-            _are_flat(files) and not photos_are_flat()
-        ):
+        shadows = sum(_AFFIX.sub("", file.stem) in stems for file in files) > len(files) / 2
+        # Each class may have a 1.jpg, so such a name shadows nothing.
+        are_numbered = all(file.stem.isdecimal() and file.suffix in _JPEG for file in files)
+        if (shadows and not are_numbered) or (_are_flat(files) and not photos_are_flat()):
             masks += files
     return masks
-
-
-def _are_numbered_photos(files: list[File]) -> bool:
-    """Each class may have a 1.jpg, so such a name shadows nothing."""
-    names = [stem_and_suffix(file.parts[-1]) for file in files]
-    return all(stem.isdecimal() and suffix in (".jpg", ".jpeg") for stem, suffix in names)
-
-
-def _stem(file: File) -> str:
-    return stem_and_suffix(file.parts[-1])[0]
 
 
 def _annotation_folder(folder: Folder) -> Folder | None:
     """The innermost folder on the way whose name speaks of annotations, as a wrapper's may too."""
     for depth in range(len(folder), 0, -1):
         if _FOLDER.search(spaced(folder[depth - 1])):
-            return folder[:depth] if _is_about_annotations(folder[depth - 1]) else None
+            return None if _WHOLE_SET.search(folder[depth - 1].lower()) else folder[:depth]
     return None
-
-
-def _is_about_annotations(name: str) -> bool:
-    """`lung masks` and `SegmentationClass` are, but not `face_mask_dataset` or `seg_train`."""
-    return not re.search(r"dataset|detection|classification|^seg_(train|test|pred)", name.lower())
 
 
 def _stems_in_plain_folders(photos: list[File]) -> dict[Folder, set[str]]:
     """For each folder, the names of the photos that lie loose in it, or in its `images`."""
     stems = defaultdict(set)
     for file in photos:
-        folder, stem = file.parts[:-1], _stem(file)
+        folder, stem = file.folder, file.stem
         stems[folder].add(stem)
         for depth, name in enumerate(folder):
             if _IMAGES.search(name):

@@ -32,6 +32,7 @@ _OTHER_EARS = (
 
 
 def draw_sample() -> Source:
+    """Draw the built-in sample, which is the same every time."""
     random = np.random.default_rng(0)
     entries, images = [], []
     for number in range(TRAIN_COUNT + TEST_COUNT):

@@ -3,27 +3,24 @@
 from collections import defaultdict
 
 from fitgap.data.source import split_role
-from fitgap.data.sources.containers import File, Folder, spread
+from fitgap.data.sources.containers import File, Folder, by_folder, spread
 
 _FILES_COMPARED = 10
 
 
 def find_second_copies(photos: list[File]) -> list[File]:
     """Return the files of each folder that repeats another's subfolders, names and bytes."""
-    by_folder: dict[Folder, list[File]] = defaultdict(list)
-    for file in photos:
-        by_folder[file.parts[:-1]].append(file)
-    below: dict[Folder, list[Folder]] = defaultdict(list)
-    for folder in by_folder:
-        for depth in range(len(folder)):
-            below[folder[:depth]].append(folder)
-    by_listing: dict[frozenset[tuple[str, str]], list[Folder]] = defaultdict(list)
+    files_in = by_folder(photos)
     listings = {
         folder: frozenset((file.parts[-1], file.size) for file in files)
-        for folder, files in by_folder.items()
+        for folder, files in files_in.items()
     }
+    below: dict[Folder, list[Folder]] = defaultdict(list)
+    by_listing = defaultdict(list)
     for folder, listing in listings.items():
         by_listing[listing].append(folder)
+        for depth in range(len(folder)):
+            below[folder[:depth]].append(folder)
     by_path = {file.parts: file for file in photos}
 
     def repeats(copy: Folder, original: Folder) -> bool:
@@ -31,7 +28,7 @@ def find_second_copies(photos: list[File]) -> list[File]:
             return False
         if any(listings.get(original + f[len(copy) :]) != listings[f] for f in below[copy]):
             return False
-        files = [file for folder in below[copy] for file in by_folder[folder]]
+        files = [file for folder in below[copy] for file in files_in[folder]]
         return all(
             file.is_copy_of(by_path[original + file.parts[len(copy) :]])
             for file in spread(files, _FILES_COMPARED)
@@ -47,7 +44,7 @@ def find_second_copies(photos: list[File]) -> list[File]:
         originals = (f[: -len(tail)] for f in twins if f[-len(tail) :] == tail and f not in dropped)
         if any(_order(other) < _order(root) and repeats(root, other) for other in originals):
             dropped.update(below[root])
-    return [file for file in photos if file.parts[:-1] in dropped]
+    return [file for file in photos if file.folder in dropped]
 
 
 def _order(folder: Folder) -> tuple[int, Folder]:

@@ -1,13 +1,12 @@
 """Sorts a folder's files into photos, tables, and those that are left out for a reason."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from fitgap.data.decoding import IMAGE_SUFFIXES, stored_shape
-from fitgap.data.naming import stem_and_suffix
 from fitgap.data.source import Skipped
-from fitgap.data.sources.containers import File, is_junk, spread
+from fitgap.data.sources.containers import File, by_folder, is_junk, spread
 from fitgap.data.sources.masks import find_masks
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
@@ -31,8 +30,7 @@ class Sifted(NamedTuple):
 def has_image_folders(files: Iterable[File]) -> bool:
     """Say whether any subfolder holds a file that is named as an image."""
     return any(
-        len(file.parts) > 1 and _suffix(file) in IMAGE_SUFFIXES and not _is_hidden(file)
-        for file in files
+        file.folder and file.suffix in IMAGE_SUFFIXES and not _is_hidden(file) for file in files
     )
 
 
@@ -48,15 +46,11 @@ def sift(files: list[File]) -> Sifted:
     return Sifted(
         photos=[file for file in files if file.parts not in reasons],
         masks=masks,
-        tables=[file for file in visible if _suffix(file) in _MAY_HOLD_LABELS],
+        tables=[file for file in visible if file.suffix in _MAY_HOLD_LABELS],
         left_out=[
             Skipped(file.path, reasons[file.parts]) for file in files if file.parts in reasons
         ],
     )
-
-
-def _suffix(file: File) -> str:
-    return stem_and_suffix(file.parts[-1])[1]
 
 
 def _is_hidden(file: File) -> bool:
@@ -64,7 +58,7 @@ def _is_hidden(file: File) -> bool:
 
 
 def _results(files: list[File]) -> list[File]:
-    found = Counter(file.parts[:-1] for file in files if file.parts[-1] in _RESULT_FILES)
+    found = Counter(file.folder for file in files if file.parts[-1] in _RESULT_FILES)
     folders = {folder for folder in found if folder and found[folder] == len(_RESULT_FILES)}
     depths = {len(folder) for folder in folders}
     return [file for file in files if any(file.parts[:depth] in folders for depth in depths)]
@@ -72,14 +66,10 @@ def _results(files: list[File]) -> list[File]:
 
 def _not_images(files: list[File]) -> list[File]:
     """A file with an odd extension may be an image if its neighbours are, by name or by content."""
-    with_images = {file.parts[:-1] for file in files if _suffix(file) in IMAGE_SUFFIXES}
-    others, doubtful = [], defaultdict(list)
-    for file in files:
-        if _suffix(file) in _SIDECARS:
-            others.append(file)
-        elif file.parts[:-1] not in with_images:
-            doubtful[file.parts[:-1]].append(file)
-    for neighbours in doubtful.values():
+    others = [file for file in files if file.suffix in _SIDECARS]
+    for neighbours in by_folder(file for file in files if file.suffix not in _SIDECARS).values():
+        if any(file.suffix in IMAGE_SUFFIXES for file in neighbours):
+            continue
         if not any(stored_shape(file.fetch()) for file in spread(neighbours, _FILES_TRIED)):
             others += neighbours
     return others

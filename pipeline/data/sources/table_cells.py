@@ -60,7 +60,7 @@ def one_hot_labels(sheet: Sheet, free: list[int]) -> tuple[list[int], list[str]]
 
 
 def is_roboflow(sheet: Sheet) -> bool:
-    """Say whether it is Roboflow's table, in which every column but the first is a class."""
+    """Say whether a table is Roboflow's, in which every column but the first is a class."""
     return sheet.name.rpartition("/")[2] == "_classes.csv"
 
 

@@ -29,7 +29,7 @@ class Finder:
         self._folders: set[str] = set()
         for file in files:
             *folders, name = _folded(file.parts)
-            self._folders.update(file.parts[:-1])
+            self._folders.update(file.folder)
             for key in {name, stem_and_suffix(name)[0]}:
                 for start in range(len(folders) + 1):
                     self._by_ending[*folders[start:], key].append(file)
@@ -40,8 +40,8 @@ class Finder:
         parts = _parts(written)
         return bool(parts) and (self._key(parts[-1]),) in self._by_ending
 
-    def find(self, rows: Sequence[Row], table: Parts) -> list[list[File]]:
-        """Return the files that fit each row: one, none, or several if nothing tells them apart.
+    def locate(self, rows: Sequence[Row], table: Parts) -> list[Row]:
+        """Give each row the files that fit it: one, none, or several if nothing tells them apart.
 
         Args:
             table: where the table itself lies among the files.
@@ -63,7 +63,7 @@ class Finder:
                 rivals = (other for other in claims[target] if other[:-1] != parts[:-1])
                 if any(_overlap(other, target) >= own for other in rivals):
                     fits[at] = []
-        return fits
+        return [row._replace(fits=files) for row, files in zip(rows, fits, strict=True)]
 
     def _key(self, name: str) -> str:
         name = name.casefold()
@@ -102,13 +102,12 @@ def _likeliest(
     """Tell files of one name apart by where the table is, and by the row's split and label."""
 
     def closeness(file: File) -> tuple[bool, ...]:
-        folders = file.parts[:-1]
         return (
             file.parts == home + written,
-            folders == home + written[:-1],
-            folders[: len(home)] == home,
-            role is not None and role in map(split_role, folders),
-            class_key(label) in map(class_key, folders),
+            file.folder == home + written[:-1],
+            file.folder[: len(home)] == home,
+            role is not None and role in map(split_role, file.folder),
+            class_key(label) in map(class_key, file.folder),
         )
 
     scores = [closeness(file) for file in files]

@@ -2,11 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 from unicodedata import normalize
 
-from fitgap.data.columns import Chosen, hints_at_relatives, match_columns, simplify
+from fitgap.data.columns import HEADERS, Chosen, hints_at_relatives, match_columns, simplify
+from fitgap.data.sources.containers import File
 from fitgap.data.sources.table_cells import as_group, as_labels, is_roboflow, one_hot_labels
 from fitgap.data.spreadsheet import Sheet
 from fitgap.errors import FitgapError, some
@@ -18,18 +18,28 @@ _IS_VALID = {"true": "valid", "1": "valid", "false": "train", "0": "train"}
 
 
 class Row(NamedTuple):
-    """One row. The fields after `line` are those of an `Entry`, but the path is as written."""
+    """One row, with the fields of an `Entry`, but for a path that is as it was written.
 
+    Attributes:
+        fits: the files that the path may mean, once they have been looked for.
+    """
+
+    table: str
     line: int
     path: str
     label: str
     split: str
     group: str
     tags: tuple[tuple[str, str], ...]
+    fits: Sequence[File] = ()
+
+    @property
+    def file(self) -> File | None:
+        """Return the row's file, if exactly one fits."""
+        return self.fits[0] if len(self.fits) == 1 else None
 
 
-@dataclass(frozen=True)
-class LabelTable:
+class LabelTable(NamedTuple):
     """A sheet whose columns have been given their roles.
 
     Attributes:
@@ -40,6 +50,10 @@ class LabelTable:
     roles: dict[int, str]
     label_source: str
     rows: list[Row]
+
+    @property
+    def name(self) -> str:
+        return self.sheet.name
 
     def possible_labels(self) -> dict[str, list[str]]:
         """Return each unread column that has few enough values to be the labels, by its header."""
@@ -69,12 +83,7 @@ class LabelTable:
 
 def chosen_columns(settings: DataSettings) -> Chosen:
     """Return the header that the user has named for each role, if any."""
-    return {
-        "path": settings.path_column,
-        "label": settings.label_column,
-        "split": settings.split_column,
-        "group": settings.group_column,
-    }
+    return {role: getattr(settings, f"{role}_column") for role in HEADERS}
 
 
 def interpret(sheet: Sheet, chosen: Chosen, path_at: int, guess_groups: bool = False) -> LabelTable:
@@ -89,46 +98,39 @@ def interpret(sheet: Sheet, chosen: Chosen, path_at: int, guess_groups: bool = F
         matches = {role: found for role, found in matches.items() if chosen.get(role)}
     if guess_groups and not chosen.get("group"):
         matches.pop("group", None)
-    if len(groups := matches.get("group", [])) > 1:
+    if len(rivals := matches.get("group", [])) > 1:
         raise FitgapError(
-            f"{sheet.name} has several group columns: {some(sheet.header[at] for at in groups)}."
+            f"{sheet.name} has several group columns: {some(sheet.header[at] for at in rivals)}."
             " Choose the widest with --group-column."
         )
     column_of = {role: found[0] for role, found in matches.items()} | {"path": path_at}
     roles = {at: role for role, at in column_of.items()}
+    cells = {role: sheet.column(column_of.get(role)) for role in ("label", "split", "group")}
 
-    def cells(role: str) -> list[str]:
-        return sheet.column(column_of[role]) if role in column_of else [""] * len(sheet.rows)
-
-    labels, label_source = as_labels(cells("label")), ""
+    labels, label_source = as_labels(cells["label"]), ""
     free = [at for at, name in enumerate(sheet.header) if name and at not in roles]
     if "label" in column_of:
         label_source = f"column {sheet.header[column_of['label']]}"
     elif not chosen.get("label") and (one_hot := one_hot_labels(sheet, free)):
         roles |= dict.fromkeys(one_hot[0], "label")
         labels, label_source = one_hot[1], "one-hot columns"
-    hints = _hints(sheet, [at for at in free if at not in roles])
+    hints = [at for at in free if at not in roles and _is_hint(sheet, at)]
     roles |= dict.fromkeys(hints, HINT)
 
-    splits = [normalize("NFKC", cell).lower().rstrip(".") for cell in cells("split")]
+    splits = [normalize("NFKC", cell).lower().rstrip(".") for cell in cells["split"]]
     if "split" in column_of and simplify(sheet.header[column_of["split"]]) == "isvalid":
         splits = [_IS_VALID.get(split, split) for split in splits]
-    columns = zip(sheet.rows, labels, splits, cells("group"), strict=True)
-    rows = [
-        Row(
-            line,
-            row[path_at],
-            label,
-            split,
-            group and as_group(group),
-            tuple((sheet.header[at], as_group(row[at])) for at in hints),
-        )
-        for (line, row), label, split, group in columns
-    ]
+    groups = [cell and as_group(cell) for cell in cells["group"]]
+    rows = []
+    for (line, row), label, split, group in zip(sheet.rows, labels, splits, groups, strict=True):
+        if row[path_at] or label:
+            tags = tuple((sheet.header[at], as_group(row[at])) for at in hints)
+            rows.append(Row(sheet.name, line, row[path_at], label, split, group, tags))
     return LabelTable(sheet, roles, label_source, rows)
 
 
-def _hints(sheet: Sheet, free: Sequence[int]) -> list[int]:
-    """The columns named like `lesion_id` whose cells are neither all alike nor all different."""
-    named = [at for at in free if hints_at_relatives(sheet.header[at])]
-    return [at for at in named if 1 < len(set(map(as_group, sheet.column(at)))) < len(sheet.rows)]
+def _is_hint(sheet: Sheet, at: int) -> bool:
+    """Whether a column is named like `lesion_id`, and is neither all alike nor all different."""
+    if not hints_at_relatives(sheet.header[at]):
+        return False
+    return 1 < len(set(map(as_group, sheet.column(at)))) < len(sheet.rows)

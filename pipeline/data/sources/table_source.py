@@ -3,15 +3,14 @@
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from fitgap.data.columns import Chosen, match_columns
 from fitgap.data.decoding import IMAGE_SUFFIXES
 from fitgap.data.naming import stem_and_suffix
-from fitgap.data.source import Entry, Skipped, Source, file_stamp, split_role, unlabelled_note
+from fitgap.data.source import Entry, Skipped, Source, file_stamp, is_training, unlabelled_note
 from fitgap.data.sources.containers import File, is_junk, reader, split_path
 from fitgap.data.sources.sifting import TABLE_SUFFIXES, sift
 from fitgap.data.sources.table_cells import several_labels_notes
@@ -24,56 +23,43 @@ from fitgap.settings import DataSettings
 SUFFIXES = (*TABLE_SUFFIXES, ".txt")
 
 
-class Located(NamedTuple):
-    """A row, the table that it is in, and the files that fit it."""
-
-    table: str
-    row: Row
-    fits: list[File]
-
-
 def open_table(path: Path, settings: DataSettings, for_training: bool) -> Source:
     """Open the table that was given as `--data`."""
     table = _read(path, chosen_columns(settings), for_training)
     root = Path(settings.image_root or path.parent).expanduser()
-    rows = [row for row in table.rows if row.path or row.label]
-    files = [_file(split_path(row.path), root / row.path.replace("\\", "/")) for row in rows]
-    fits = [[file] if file.stamp != "unreadable" else [] for file in files]
-    if not all(fits):
-        searched = Finder(sift(list(_files_below(root))).photos).find(rows, (path.name,))
-        fits = [direct or found for direct, found in zip(fits, searched, strict=True)]
-    if not any(fits):
+    rows = [row._replace(fits=_at_written_path(row.path, root)) for row in table.rows]
+    if not all(row.fits for row in rows):
+        searched = Finder(sift(list(_files_below(root))).photos).locate(rows, (path.name,))
+        rows = [row if row.fits else found for row, found in zip(rows, searched, strict=True)]
+    if not any(row.fits for row in rows):
         example = f", such as {root / rows[0].path}" if rows else ""
         raise FitgapError(
             f"{path} names no file that exists{example}. --image-root gives the folder that holds "
             "the images, and --path-column the column that names them."
         )
-    located = [Located(str(path), row, found) for row, found in zip(rows, fits, strict=True)]
-    check_names_fit_once(located, root)
-    entries, used, notes = tabulate(located, for_training)
+    check_names_fit_once(rows, root)
+    entries, used, notes = tabulate(rows, for_training)
     return Source(
         identity=f"{path.resolve()} {root.resolve()}",
         entries=entries,
         read=reader(used),
         notes=notes + table.column_notes(),
         reading=f"classes from the table's {table.label_source}",
-        left_out=_neighbours(found[0] for found in fits if len(found) == 1),
+        left_out=_neighbours(row.file for row in rows if row.file),
     )
 
 
-def tabulate(
-    located: list[Located], for_training: bool
-) -> tuple[list[Entry], list[File], list[str]]:
+def tabulate(rows: list[Row], for_training: bool) -> tuple[list[Entry], list[File], list[str]]:
     """Return the entries that the rows make, the file of each, and notes on the rows."""
     entries, files = [], []
     repeats: Counter[str] = Counter()
     unlabelled: Counter[str] = Counter()
-    for table, row, fits in located:
+    for row in rows:
         if for_training and not row.label:
-            unlabelled[Path(table).name] += 1
+            unlabelled[Path(row.table).name] += 1
             continue
         if not row.path:
-            raise FitgapError(f"{table}, line {row.line}: the label {row.label!r} has no path.")
+            raise FitgapError(f"{row.table}, line {row.line}: the label {row.label!r} has no path.")
         name = "/".join(split_path(row.path))
         if row.path.startswith("/"):
             name = f"/{name}"
@@ -81,34 +67,35 @@ def tabulate(
         repeats[name] += 1
         if repeats[name] > 1:
             name += f" ({repeats[name]})"
-        file = fits[0] if len(fits) == 1 else _no_file(fits)
+        file = row.file or _no_file(row.fits)
         entries.append(Entry(name, row.label, file.stamp, row.split, row.group, row.tags))
         files.append(file)
     splits = {entry.split for entry in entries}
-    if for_training and splits and not any(not s or split_role(s) == "train" for s in splits):
+    if for_training and splits and not any(map(is_training, splits)):
         raise FitgapError(
-            f"{located[0].table} has no training rows: its splits are {some(sorted(splits))}. "
+            f"{rows[0].table} has no training rows: its splits are {some(sorted(splits))}. "
             "Use train, val and test, or remove the column."
         )
     notes = [unlabelled_note(count, name) for name, count in unlabelled.items()]
     return entries, files, notes + several_labels_notes([entry.label for entry in entries])
 
 
-def check_names_fit_once(located: list[Located], root: Path) -> None:
+def check_names_fit_once(rows: list[Row], root: Path) -> None:
     """Refuse a table in which many names fit several files. A few such rows are only skipped."""
-    unsure = [item for item in located if len(item.fits) > 1]
-    if len(unsure) <= len(located) / 5:
+    unsure = [row for row in rows if len(row.fits) > 1]
+    if len(unsure) <= len(rows) / 5:
         return
-    table, row, (first, second, *_) = unsure[0]
+    row = unsure[0]
+    first, second, *_ = row.fits
     advice = "Write each file's folder and extension in the table."
-    pairs = enumerate(zip(first.parts[:-1], second.parts[:-1], strict=False))
+    pairs = enumerate(zip(first.folder, second.folder, strict=False))
     fork = next((depth for depth, (ours, theirs) in pairs if ours != theirs), None)
     if fork is not None and root.is_dir():
         folder = shlex.quote(str(root.joinpath(*first.parts[: fork + 1])))
-        data = shlex.quote(table if Path(table).is_file() else str(root / table))
+        data = shlex.quote(row.table if Path(row.table).is_file() else str(root / row.table))
         advice += f" Or, if one folder is meant, give it: --data {data} --image-root {folder}"
     raise FitgapError(
-        f"{table}, line {row.line}: {row.path} fits both {first.path} and {second.path}, and "
+        f"{row.table}, line {row.line}: {row.path} fits both {first.path} and {second.path}, and "
         f"{len(unsure):,} rows in all fit several files. {advice}"
     )
 
@@ -132,12 +119,17 @@ def _read(path: Path, chosen: Chosen, for_training: bool) -> LabelTable:
     return table
 
 
+def _at_written_path(written: str, root: Path) -> list[File]:
+    file = _file(split_path(written), root / written.replace("\\", "/"))
+    return [] if file.stamp == "unreadable" else [file]
+
+
 def _file(parts: tuple[str, ...], path: Path) -> File:
     stamp = file_stamp(path) if os.path.isfile(path) else "unreadable"  # noqa: PTH113 (no errors)
     return File(parts, stamp, partial(Path, path))
 
 
-def _no_file(fits: list[File]) -> File:
+def _no_file(fits: Sequence[File]) -> File:
     """A stand-in that fails to be read, so that the row is skipped with the reason."""
     reason = f"it fits {some(file.path for file in fits[:3])}" if fits else "no such file"
     return File((), "unreadable", partial(LookupError, reason))

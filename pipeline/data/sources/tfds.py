@@ -24,6 +24,7 @@ CONNECT_SECONDS = 3
 
 
 def open_tfds(name: str, for_training: bool, resources: ExitStack) -> Source:
+    """Open an image set of TensorFlow Datasets, and download it first if need be."""
     builder = _prepared_builder(name)
     image_key, label_key = _image_and_label_keys(name, builder.info)
     classes = builder.info.features[label_key].names
@@ -48,7 +49,8 @@ def open_tfds(name: str, for_training: bool, resources: ExitStack) -> Source:
             stamp, class_name = str(zlib.crc32(encoded)), classes[label] if label >= 0 else ""
             entries.append(Entry(f"{split}[{number}]", class_name, stamp, str(split)))
             extents.append((spool.tell(), spool.write(encoded)))
-        notes += [unlabelled_note(unlabelled, split)] if unlabelled else []
+        if unlabelled:
+            notes.append(unlabelled_note(unlabelled, split))
 
     def read(positions: Sequence[int]) -> list[bytes]:
         images = []
