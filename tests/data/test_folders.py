@@ -7,16 +7,18 @@ import tarfile
 import zipfile
 import zlib
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fitgap.data.source import split_role
+from fitgap.data.source import Skipped, split_role
 from fitgap.data.sources import containers
 from fitgap.data.sources.containers import File
 from fitgap.data.sources.folder_source import label_files
+from fitgap.data.sources.loose import open_loose
 from fitgap.errors import FitgapError
 from fitgap.settings import DataSettings
 from support import labels_by_path, load, load_and_split, numbered, picture, write_pictures
@@ -203,3 +205,9 @@ def test_a_zip_may_give_its_names_in_an_extra_field(tmp_path):
             archive.writestr(member, content.getvalue())
     expected = ("кот", "犬") if sys.version_info >= (3, 12) else ("a", "b")
     assert load(tmp_path / "set.zip").classes == expected
+
+
+def test_the_reason_for_skipping_an_empty_folder_repeats_no_name_or_full_stop(tmp_path):
+    with ExitStack() as resources:
+        (source,) = open_loose([str(tmp_path)], DataSettings(), None, resources)
+    assert source.skipped == [Skipped(tmp_path.as_posix(), "it holds no images")]

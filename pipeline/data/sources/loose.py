@@ -1,5 +1,6 @@
 """Images to be classified: single files, and sets with or without labels."""
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -40,10 +41,10 @@ def _single_files(paths: list[Path]) -> Source:
 def _open_set(
     name: str, trained_on: DataSettings, trained_range: PixelRange | None, resources: ExitStack
 ) -> Source:
-    kept, folder = ["channels", "pixel_range"], Path(name).expanduser()
+    kept, path = ["channels", "pixel_range"], Path(name).expanduser()
     if name.lower().endswith(table_source.SUFFIXES):
         kept += ["image_root", *COLUMN_OPTIONS]
-    elif is_tree(name) and not (folder.is_dir() and arrays.files_in(folder)):
+    elif is_tree(name) and not (path.is_dir() and arrays.files_in(path)):
         kept += ["labels_from", *COLUMN_OPTIONS]
     settings = DataSettings(data=name, **{field: getattr(trained_on, field) for field in kept})
     try:
@@ -51,5 +52,7 @@ def _open_set(
             open_source(settings, for_training=False, trained_range=trained_range)
         )
     except FitgapError as error:
-        return Source("", [], lambda _: [], skipped=[Skipped(printable(Path(name)), str(error))])
+        # A reason is shown after the name, within a sentence.
+        reason = re.sub(f"^{re.escape(str(path))} ", "it ", str(error)).removesuffix(".")
+        return Source("", [], lambda _: [], skipped=[Skipped(printable(Path(name)), reason)])
     return replace(source, notes=source.notes + left_out_notes(source.left_out))
