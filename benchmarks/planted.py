@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from sklearn.datasets import load_digits
 
-from fitgap.data.decoding import THUMBNAIL_SIDE, decode
+from fitgap.data.decoding import THUMBNAIL_SIDE, Framing, decode
 from fitgap.data.duplicates.search import Thumbnails, altered_pairs, copy_pairs
 from fitgap.data.groups import connect, equal_pairs
 
@@ -175,8 +175,8 @@ def judge(
 def thumbnails(images: Iterable[Image.Image]) -> Thumbnails:
     rows, sizes = bytearray(), []
     for image in images:
-        decoded = decode(np.asarray(image), (1, 1))
-        rows += decoded.thumbnail
+        decoded = decode(np.asarray(image), Framing((1, 1)))
+        rows += decoded.thumbnail.tobytes()
         sizes.append(decoded.size)
     pixels = np.frombuffer(rows, np.uint8).reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
     return Thumbnails(pixels, np.array(sizes, int).reshape(-1, 2))

@@ -129,7 +129,7 @@ def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Col
     """Read the data. Without a `--size`, large or mixed images are cut to `usual_side`."""
     with open_source(settings) as source:
         prepared = prepare(source, settings, usual_side)
-    entries = [source.entries[position] for position in prepared.positions]
+    entries = prepared.entries
     names, spelling_notes = _merge_spellings([entry.label for entry in entries])
     classes = _in_order(set(names), source.class_order)
     trained = {
@@ -180,12 +180,14 @@ def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Col
 
 def _describe_pixels(prepared: Prepared, array_range: PixelRange | None, max_crop: float) -> str:
     _, height, width, _ = prepared.images.shape
-    levels = prepared.levels.describe()
+    parts = list(describe_framing(prepared.sizes, (height, width), max_crop))
     if array_range:
-        levels = "the arrays run from {:g} (black) to {:g} (white)".format(*array_range)
-    return "; ".join(
-        filter(None, [describe_framing(prepared.sizes, (height, width), max_crop), levels])
-    )
+        parts.append("the arrays run from {:g} (black) to {:g} (white)".format(*array_range))
+    elif deep_range := prepared.levels.deep_range:
+        parts.append("deep images run from {:g} (black) to {:g} (white)".format(*deep_range))
+    elif prepared.levels.gain > 1:
+        parts.append(f"the images are dark, so they are brightened {prepared.levels.gain} times")
+    return "; ".join(parts)
 
 
 def _merge_spellings(labels: list[str]) -> tuple[list[str], list[str]]:

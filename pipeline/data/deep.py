@@ -15,7 +15,7 @@ def is_deep_grey(image: Image.Image) -> bool:
 
 
 def is_deep_colour(image: Image.Image) -> bool:
-    """Whether a file that is open, but not yet loaded, has 16 bits for each colour."""
+    """Say whether a file that is open, but not yet loaded, has 16 bits for each colour."""
     if image.mode not in ("RGB", "RGBA"):
         return False
     if image.format == "PNG":
@@ -24,7 +24,7 @@ def is_deep_colour(image: Image.Image) -> bool:
 
 
 def pillow_misreads(image: Image.Image) -> bool:
-    """Whether it is a deep colour TIFF with a plane for each colour, or a fourth band of data."""
+    """Say whether a deep colour image is a TIFF of separate planes, or with a band of data."""
     is_planar = _tiff_tag(image, _TAGS.PlanarConfiguration, 1) == _SEPARATE_PLANES
     return is_planar or (image.mode == "RGBA" and not _has_alpha(image))
 
@@ -40,6 +40,7 @@ def colour_values(content: Any) -> np.ndarray:
 
 
 def scale_colour(opened: Image.Image, content: Any, ends: Sequence[float] | None) -> Image.Image:
+    """Return a deep colour image in 8 bits, with `ends` as black and white."""
     values = colour_values(content)
     colour = _to_bytes(values[..., :3], ends or (0, 65535))
     alpha = (values[..., 3:] >> 8).astype(np.uint8)
@@ -49,7 +50,7 @@ def scale_colour(opened: Image.Image, content: Any, ends: Sequence[float] | None
 
 
 def scale_grey(image: Image.Image, ends: Sequence[float] | None) -> Image.Image:
-    """Pillow would clip it at 255."""
+    """Return a deep grey image in 8 bits, with `ends` as black and white. Pillow would clip it."""
     values = np.asarray(image, np.float32)
     black, white = ends or (0, usual_white(image, values))
     if not ends and not is_within(values, white):
@@ -60,11 +61,12 @@ def scale_grey(image: Image.Image, ends: Sequence[float] | None) -> Image.Image:
 
 
 def usual_white(image: Image.Image, values: np.ndarray) -> float:
+    """Return the value that is white by convention: 65535 for integers, 1 or 255 for floats."""
     return 65535 if image.mode != "F" else 1 if np.nanmax(values) <= 1.01 else 255
 
 
 def is_within(values: np.ndarray, white: float) -> bool:
-    """Whether they lie between 0 and `white`, give or take a hundredth."""
+    """Say whether the values lie between 0 and `white`, give or take a hundredth."""
     return bool(-0.01 * white <= np.nanmin(values) and np.nanmax(values) <= 1.01 * white)
 
 

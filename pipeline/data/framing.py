@@ -1,7 +1,7 @@
 """Chooses the shape that images are brought to, and says how much of them that cuts away."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -44,20 +44,13 @@ def cut_shares(sizes: Sequence[Shape], shape: Shape, max_crop: float) -> np.ndar
     return np.minimum(1 - np.minimum(mismatch, 1 / mismatch), max_crop)
 
 
-def describe_framing(sizes: Sequence[Shape], shape: Shape, max_crop: float) -> str:
-    """Say how much of the images is cut away, or nothing if next to none is."""
+def describe_framing(sizes: Sequence[Shape], shape: Shape, max_crop: float) -> Iterator[str]:
+    """Say how much of the images is cut away and how many are squeezed, unless next to none."""
     cut = cut_shares(sizes, shape, max_crop)
-    squeezed = int((cut_shares(sizes, shape, 1) > max_crop + 0.005).sum())
-    parts = []
     if cut.max(initial=0) >= 0.005:
-        parts.append(
-            f"{cut.mean():.0%} of an image is cut away on average, and {cut.max():.0%} at most"
-        )
-    if squeezed:
-        parts.append(
-            f"{squeezed:,} {'image is' if squeezed == 1 else 'images are'} squeezed to fit"
-        )
-    return "; ".join(parts)
+        yield f"{cut.mean():.0%} of an image is cut away on average, and {cut.max():.0%} at most"
+    if squeezed := int((cut_shares(sizes, shape, 1) > max_crop + 0.005).sum()):
+        yield f"{squeezed:,} {'image is' if squeezed == 1 else 'images are'} squeezed to fit"
 
 
 def _is_long(shape: Shape, max_crop: float) -> bool:
@@ -70,9 +63,9 @@ def _long_shape(shapes: list[Shape], usual_side: int, max_crop: float) -> Shape 
     proportions = np.array([width / height for height, width in shapes])
     usual = float(np.median(proportions))
     unlike = np.mean(np.abs(np.log(proportions / usual)) > math.log(_ALIKE))
-    if unlike > _MOST_UNLIKE or max(usual, 1 / usual) < 2 or max_crop == 1:
-        return None
     length = max(usual, 1 / usual)
+    if unlike > _MOST_UNLIKE or length < 2 or max_crop == 1:
+        return None
     short = max(_SHORTEST_SIDE, round(usual_side / math.sqrt(length)))
     long = min(_LONGEST_SIDE, round(short * length))
     return (short, long) if usual > 1 else (long, short)

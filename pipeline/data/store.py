@@ -6,8 +6,7 @@ writer loses nothing, and a run that has the store mapped never sees its rows ch
 
 import math
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,25 +16,17 @@ import numpy as np
 from filelock import FileLock
 
 from fitgap.data.cache import cache_folder, cache_key
-from fitgap.data.decoding import (
-    THUMBNAIL_SIDE,
-    Decoded,
-    Shape,
-    decode,
-    ignoring_warnings,
-)
+from fitgap.data.decoding import THUMBNAIL_SIDE, Framing, Shape, decode, ignoring_warnings
 from fitgap.data.framing import USUAL_SIDE, choose_shape
 from fitgap.data.levels import Levels, find_levels
 from fitgap.data.parallel import decode_all
-from fitgap.data.source import Raw, Skipped, Source
+from fitgap.data.source import Entry, Skipped, Source
 from fitgap.files import replacing
 from fitgap.progress import progress_bar
 from fitgap.settings import DataSettings
 
 # Raise this whenever decoding or the search for duplicates would give another result.
 STORE_VERSION = 2
-
-Decoder = Callable[[Raw], Decoded | str]
 
 
 class Rows:
@@ -49,7 +40,7 @@ class Rows:
         return len(self._rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process maps the same file, instead of getting a copy of it."""
+        """Have another process map the same file, instead of getting a copy of it."""
         if isinstance(self._array, np.memmap):
             return _mapped_rows, (self._array.filename, self._array.shape, self._rows)
         return Rows, (self._array, self._rows)
@@ -69,16 +60,16 @@ class _Record(msgspec.Struct, array_like=True):
 
 @dataclass(frozen=True)
 class Prepared:
-    """The readable images of a source, sorted by path. `positions` index its entries."""
+    """The readable images of a source, sorted by path."""
 
     folder: Path
-    positions: list[int]
+    entries: list[Entry]
     images: Rows
     thumbnails: Rows
     digests: list[str]
     sizes: list[Shape]
     broken: list[Skipped]
-    levels: Levels = field(default_factory=Levels)
+    levels: Levels
 
 
 def prepare(source: Source, settings: DataSettings, usual_side: int = USUAL_SIDE) -> Prepared:
@@ -88,15 +79,15 @@ def prepare(source: Source, settings: DataSettings, usual_side: int = USUAL_SIDE
         key = cache_key(STORE_VERSION, source.identity, shape, levels, settings.max_crop)
         folder = cache_folder() / key
         folder.mkdir(exist_ok=True)
-        decoder = partial(decode, shape=shape, max_crop=settings.max_crop, **vars(levels))
+        framing = Framing(shape, levels.deep_range, settings.max_crop)
         with FileLock(folder / "lock"):
-            return replace(_update(source, shape, decoder, folder), levels=levels)
+            return _update(folder, source, framing, levels)
 
 
-def _update(source: Source, shape: Shape, decoder: Decoder, folder: Path) -> Prepared:
+def _update(folder: Path, source: Source, framing: Framing, levels: Levels) -> Prepared:
     index = folder / "index.json"
     row_shapes = {
-        folder / "pixels": (*shape, 3),
+        folder / "pixels": (*framing.shape, 3),
         folder / "thumbnails": (THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3),
     }
     keys = [f"{entry.path}\n{entry.stamp}" for entry in source.entries]
@@ -108,7 +99,7 @@ def _update(source: Source, shape: Shape, decoder: Decoder, folder: Path) -> Pre
 
     known = {record.key for record in records}
     missing = [position for position, key in enumerate(keys) if key not in known]
-    broken = []
+    decoder, broken = partial(decode, framing=framing, gain=levels.gain), []
     pixels_path, thumbnails_path = row_shapes
     with (
         pixels_path.open("ab") as pixels,
@@ -138,7 +129,8 @@ def _update(source: Source, shape: Shape, decoder: Decoder, folder: Path) -> Pre
     rows = np.array([row_of[keys[position]] for position in positions], int)
     images, thumbs = (Rows(_map(path, len(records), s), rows) for path, s in row_shapes.items())
     digests, sizes = [records[row].digest for row in rows], [records[row].size for row in rows]
-    return Prepared(folder, positions, images, thumbs, digests, sizes, broken)
+    entries = [source.entries[position] for position in positions]
+    return Prepared(folder, entries, images, thumbs, digests, sizes, broken, levels)
 
 
 def _load_records(index: Path, row_shapes: dict[Path, tuple[int, int, int]]) -> list[_Record]:

@@ -44,11 +44,7 @@ def export_saved_model(
     def serve_encoded(files: Any) -> dict[str, Any]:
         each = tf.TensorSpec(model.input_shape[1:], tf.uint8)
         with tf.device("CPU"):
-            images = tf.map_fn(
-                lambda file: decode(file, *framing),
-                files,
-                fn_output_signature=each,
-            )
+            images = tf.map_fn(lambda file: decode(file, framing), files, fn_output_signature=each)
         return serve(images)
 
     module = tf.Module()
@@ -76,9 +72,8 @@ def _check_images(
         raise FitgapError(
             f"The export failed its check: it is {error:.2g} in probability away from the network."
         )
-    if [label.decode() for label in first["label"].numpy()] != [
-        classes[best] for best in answers.argmax(axis=1)
-    ]:
+    labels = [label.decode() for label in first["label"].numpy()]
+    if labels != [classes[best] for best in answers.argmax(axis=1)]:
         raise FitgapError("The export failed its check: its labels name the wrong classes.")
 
 
@@ -86,7 +81,7 @@ def _check_files(loaded: Any, files: Mapping[str, bytes], framing: Framing) -> l
     refused = []
     for name, content in files.items():
         with ignoring_warnings():
-            pixels = decode_pixels(content, *framing)
+            pixels = decode_pixels(content, framing)
         try:
             served = loaded.signatures["encoded"](files=[content])["probabilities"]
         except tf.errors.InvalidArgumentError:

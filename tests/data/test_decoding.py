@@ -5,16 +5,17 @@ import png
 import pytest
 from PIL import Image
 
-from fitgap.data.decoding import decode
+from fitgap.data.decoding import Framing, decode
 from support import REAL_DATA, needs_real_data, picture
 
 FORMATS = REAL_DATA / "formats"
+SMALL = Framing((8, 8))
 
 
 def pixels(raw, shape=(32, 32)):
-    decoded = decode(raw, shape)
+    decoded = decode(raw, Framing(shape))
     assert not isinstance(decoded, str), decoded
-    return np.frombuffer(decoded.pixels, np.uint8).reshape(*shape, 3).astype(float)
+    return decoded.pixels.astype(float)
 
 
 def encoded(image, kind, **options):
@@ -39,7 +40,7 @@ def test_orientation_is_applied_once(kind):
     exif[0x0112] = 6
     raw = encoded(upright.transpose(Image.Transpose.ROTATE_90), kind, exif=exif.tobytes())
     assert distance(pixels(raw), pixels(np.asarray(upright))) < 4
-    assert decode(raw, (8, 8)).size == (300, 200)
+    assert decode(raw, SMALL).size == (300, 200)
 
 
 def test_shrinking_is_antialiased_and_crops_the_centre():
@@ -57,14 +58,14 @@ def test_transparency_is_white_and_sixteen_bits_are_scaled():
 
 def test_an_unusual_depth_needs_its_range():
     raw = encoded(Image.fromarray(np.full((4, 4), 400, np.float32)), "TIFF")
-    assert "--pixel-range" in decode(raw, (4, 4))
-    assert set(decode(raw, (4, 4), deep_range=(0, 1020)).pixels) == {100}
+    assert "--pixel-range" in decode(raw, SMALL)
+    assert (decode(raw, Framing((4, 4), deep_range=(0, 1020))).pixels == 100).all()
 
 
 def test_a_broken_or_huge_file_gives_a_reason():
-    assert "truncated" in decode(encoded(picture(0, (200, 200)), "JPEG")[:2000], (8, 8))
-    assert "exceeds limit" in decode(b"P6 20000 20000 255 ", (8, 8))
-    assert decode(b"%!PS-Adobe-3.0 EPSF-3.0\n", (8, 8)) == "not an image"
+    assert "truncated" in decode(encoded(picture(0, (200, 200)), "JPEG")[:2000], SMALL)
+    assert "exceeds limit" in decode(b"P6 20000 20000 255 ", SMALL)
+    assert decode(b"%!PS-Adobe-3.0 EPSF-3.0\n", SMALL) == "not an image"
 
 
 @needs_real_data

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from fitgap.data.decoding import decode_pixels
+from fitgap.data.decoding import Framing, decode_pixels
 from fitgap.data.framing import cut_shares
 from fitgap.errors import FitgapError
 from fitgap.settings import DataSettings
@@ -25,7 +25,8 @@ def write(folder, sizes):
 def test_what_is_cut_is_what_the_banner_says(height, width, max_crop):
     down, across = np.meshgrid(*(np.linspace(0, 255, n) for n in (height, width)), indexing="ij")
     ramps = np.dstack([down, across, across]).round().astype(np.uint8)
-    seen = np.ptp(decode_pixels(ramps, (200, 200), max_crop=max_crop)[..., :2], axis=(0, 1)) / 255
+    pixels = decode_pixels(ramps, Framing((200, 200), max_crop=max_crop))
+    seen = np.ptp(pixels[..., :2], axis=(0, 1)) / 255
     (cut,) = cut_shares([(height, width)], (200, 200), max_crop)
     assert cut <= max_crop and 1 - seen.prod() == pytest.approx(cut, abs=0.05)
 

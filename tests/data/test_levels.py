@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fitgap.data.decoding import decode_pixels
+from fitgap.data.decoding import Framing, decode_pixels
 from fitgap.data.levels import Levels
 from support import load, picture
 
@@ -83,7 +83,7 @@ def test_small_bright_spots_do_set_it(tmp_path):
 def test_a_tiff_of_separate_planes_is_read():
     planes = np.moveaxis(PICTURES[0], 2, 0) * np.uint16(257)
     file = imagecodecs.tiff_encode(planes.copy(), photometric="rgb", planarconfig="separate")
-    assert np.array_equal(decode_pixels(file, (16, 16)), PICTURES[0])
+    assert np.array_equal(decode_pixels(file, Framing((16, 16))), PICTURES[0])
 
 
 def test_held_out_files_have_no_say(tmp_path):

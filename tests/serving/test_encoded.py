@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 
-from fitgap.data.decoding import decode_pixels
+from fitgap.data.decoding import Framing, decode_pixels
 from support import REAL_DATA, needs_real_data
 
 tf = pytest.importorskip("tensorflow")
@@ -21,20 +21,19 @@ SHAPE = (24, 32)
 
 
 @cache
-def in_graph(shape, deep_range, max_crop=1.0):
+def in_graph(framing):
     signature = [tf.TensorSpec([], tf.string)]
-    return tf.function(
-        lambda file: encoded.decode(file, shape, deep_range, max_crop), signature, False
-    )
+    return tf.function(lambda file: encoded.decode(file, framing), signature, False)
 
 
 def difference(file, shape=SHAPE, deep_range=None, max_crop=1.0):
     """The largest, in levels. None if the graph refuses the file."""
+    framing = Framing(shape, deep_range, max_crop)
     try:
-        ours = in_graph(shape, deep_range, max_crop)(file).numpy()
+        ours = in_graph(framing)(file).numpy()
     except tf.errors.InvalidArgumentError:
         return None
-    return np.abs(ours - decode_pixels(file, shape, deep_range, max_crop).astype(int)).max()
+    return np.abs(ours - decode_pixels(file, framing).astype(int)).max()
 
 
 def noise(size, seed=0, channels=3):
@@ -139,7 +138,7 @@ def unlike():
 @pytest.mark.parametrize("cause", unlike())
 def test_what_it_would_read_otherwise_is_refused_with_the_cause(cause):
     with pytest.raises(tf.errors.InvalidArgumentError, match=cause):
-        in_graph(SHAPE, None)(unlike()[cause])
+        in_graph(Framing(SHAPE))(unlike()[cause])
 
 
 @needs_real_data

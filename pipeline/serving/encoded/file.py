@@ -7,25 +7,26 @@ import tensorflow as tf
 
 
 class File:
-    """Offsets may be tensors of any shape. Past its end, a file reads as its last byte."""
+    """A file's bytes. Offsets may have any shape, and past the end they read the last byte."""
 
     def __init__(self, content: tf.Tensor) -> None:
         self.content = content
         self._bytes = tf.io.decode_raw(content, tf.uint8)
 
     def read(self, offsets: tf.Tensor, count: int = 1) -> tf.Tensor:
-        """Return int64 `[..., count]`."""
+        """Return the `count` bytes from each offset, as int64 `[..., count]`."""
         places = tf.cast(offsets, tf.int64)[..., None] + tf.range(count, dtype=tf.int64)
         last = tf.size(self._bytes, tf.int64) - 1
         return tf.cast(tf.gather(self._bytes, tf.minimum(places, last)), tf.int64)
 
     def number(self, offsets: tf.Tensor, size: int = 1, big_endian: bool = False) -> tf.Tensor:
+        """Return the unsigned integer of `size` bytes at each offset."""
         worth = np.array([256**place for place in range(size)], np.int64)
-        return tf.reduce_sum(
-            self.read(offsets, size) * tf.where(big_endian, worth[::-1], worth), -1
-        )
+        worth = tf.where(big_endian, worth[::-1], worth)
+        return tf.reduce_sum(self.read(offsets, size) * worth, -1)
 
     def has(self, text: bytes, offsets: tf.Tensor = 0) -> tf.Tensor:
+        """Say whether `text` begins at each offset."""
         return tf.reduce_all(self.read(offsets, len(text)) == list(text), axis=-1)
 
     def after_each(self, text: bytes) -> tf.Tensor:

@@ -5,6 +5,7 @@ from functools import partial
 
 import tensorflow as tf
 
+from fitgap.data.decoding import Framing
 from fitgap.serving.encoded.file import File, first, refuse
 
 _JPEG_RATIOS = (1, 2, 4, 8)
@@ -12,11 +13,11 @@ _PNG_GREY, _PNG_PALETTE, _PNG_GREY_AND_ALPHA = 0, 3, 4  # colour types
 _GIF_FRAME_CONTROL = b"\x21\xf9\x04"
 
 
-def to_rgb(file: File, least_side: int, deep_range: Sequence[float] | None) -> tf.Tensor:
-    """Return uint8 `[h, w, 3]`. A JPEG may shrink as far as `least_side`."""
+def to_rgb(file: File, framing: Framing) -> tf.Tensor:
+    """Return uint8 `[h, w, 3]`. A JPEG may shrink as far as `framing` allows."""
     readers = {
-        b"\xff\xd8\xff": partial(_jpeg, file, least_side),
-        b"\x89PNG": partial(_png, file, deep_range),
+        b"\xff\xd8\xff": partial(_jpeg, file, framing.least_side),
+        b"\x89PNG": partial(_png, file, framing.deep_range),
         b"GIF8": partial(_gif, file),
         b"BM": partial(_bmp, file),
         b"RIFF": partial(_webp, file),

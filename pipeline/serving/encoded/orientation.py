@@ -1,4 +1,4 @@
-"""Reads a file's EXIF orientation inside a graph, and turns its image upright."""
+"""Reads a file's EXIF orientation inside a graph, and sets its image upright."""
 
 import tensorflow as tf
 
@@ -9,7 +9,7 @@ _ENTRY_BYTES = 12
 
 
 def read_orientation(file: File) -> tf.Tensor:
-    """Return 1 to 8."""
+    """Return the file's EXIF orientation, from 1 to 8."""
     start, has_exif = _exif_start(file)
     big_endian = file.has(b"MM", start)
 
@@ -23,10 +23,8 @@ def read_orientation(file: File) -> tf.Tensor:
     kind = number(found + 2, 2)
     refuse(tf.reduce_any((kind != _SHORT) & (kind != _LONG)), "an orientation of an unusual type")
     value = tf.reduce_sum(tf.where(kind == _SHORT, number(found + 8, 2), number(found + 8, 4)))
-    refuse(
-        (tf.size(found) == 0) & _may_be_turned_otherwise(file),
-        "what may be an orientation outside EXIF",
-    )
+    is_elsewhere = (tf.size(found) == 0) & _may_have_other_orientation(file)
+    refuse(is_elsewhere, "what may be an orientation outside EXIF")
     # After a JPEG's pixels have begun, it may be that of another image in the same file.
     is_late = file.has(b"\xff\xd8") & (start > first(file.after_each(b"\xff\xda")))
     refuse(is_late & (value > 1), "an orientation that follows the pixels")
@@ -34,6 +32,7 @@ def read_orientation(file: File) -> tf.Tensor:
 
 
 def upright(image: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    """Rotate and mirror an image as its EXIF orientation asks."""
     image = tf.cond(orientation > 4, lambda: tf.transpose(image, (1, 0, 2)), lambda: image)
     rows = tf.gather([False, False, True, True], (orientation - 1) % 4)
     columns = tf.gather([False, True, True, False], (orientation - 1) % 4)
@@ -51,7 +50,7 @@ def _exif_start(file: File) -> tuple[tf.Tensor, tf.Tensor]:
     return first(starts), tf.size(starts) > 0
 
 
-def _may_be_turned_otherwise(file: File) -> tf.Tensor:
+def _may_have_other_orientation(file: File) -> tf.Tensor:
     """Pillow also heeds XMP, and metadata that a PNG holds as text, which may be compressed."""
     after = file.after_each(b"tiff:Orientation")
     digits = file.number(after + 1 + tf.cast(file.has(b"=", after), tf.int64)) - ord("0")

@@ -2,17 +2,17 @@
 
 import tensorflow as tf
 
-from fitgap.data.decoding import REDUCING_GAP, Shape
+from fitgap.data.decoding import REDUCING_GAP, Framing
 
 _WEIGHT_ONE, _MEAN_ONE = 2**22, 2**24  # of Pillow's fixed-point numbers
 
 
-def shrink_centre(image: tf.Tensor, shape: Shape, max_crop: float) -> tf.Tensor:
-    """Cut a uint8 image to the proportions of `shape`, about its centre, and resize it to that."""
+def shrink_centre(image: tf.Tensor, framing: Framing) -> tf.Tensor:
+    """Cut a uint8 image to the wanted proportions, about its centre, and resize it."""
+    shape, _, max_crop = framing
     given, wanted = tf.cast(tf.shape(image)[:2], tf.float64), tf.constant(shape, tf.float64)
-    start = (
-        tf.clip_by_value(given - tf.reduce_min(given / wanted) * wanted, 0, max_crop * given) / 2
-    )
+    spare = given - tf.reduce_min(given / wanted) * wanted
+    start = tf.clip_by_value(spare, 0, max_crop * given) / 2
     end = given - start
     factor = tf.maximum(tf.floor((end - start) / wanted / REDUCING_GAP), 1)
 
