@@ -13,7 +13,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from sklearn.datasets import load_digits
 
 from fitgap.data.decoding import THUMBNAIL_SIDE, Framing, decode
-from fitgap.data.duplicates.search import Thumbnails, altered_pairs, copy_pairs
+from fitgap.data.duplicates import altered_pairs, copy_pairs
+from fitgap.data.duplicates.views import Thumbnails
 from fitgap.data.groups import connect, equal_pairs
 
 Edit = Callable[[Image.Image, np.random.Generator], Image.Image]
@@ -59,19 +60,19 @@ EDITS: dict[str, Edit] = {
 }
 
 
-def _turn(image: Image.Image, random: np.random.Generator) -> Image.Image:
+def _rotate(image: Image.Image, random: np.random.Generator) -> Image.Image:
     """Up to 20 degrees, with black, white or reflected corners, on its own canvas or a larger."""
     angle, expand = random.uniform(-20, 20), bool(random.integers(2))
     corners = random.choice(["black", "white", "reflected"])
     fill = "black" if corners == "reflected" else str(corners)
-    turned = image.rotate(angle, Image.Resampling.BILINEAR, expand, fillcolor=fill)
+    rotated = image.rotate(angle, Image.Resampling.BILINEAR, expand, fillcolor=fill)
     if corners != "reflected":
-        return turned
+        return rotated
     margin = max(image.size) // 2
     padded = np.pad(np.asarray(image), ((margin, margin), (margin, margin), (0, 0)), "symmetric")
     wider = Image.fromarray(padded).rotate(angle, Image.Resampling.BILINEAR)
-    left, top = (np.array(wider.size) - turned.size) / 2
-    return wider.resize(turned.size, box=(left, top, left + turned.width, top + turned.height))
+    left, top = (np.array(wider.size) - rotated.size) / 2
+    return wider.resize(rotated.size, box=(left, top, left + rotated.width, top + rotated.height))
 
 
 def _cut(image: Image.Image, shares: np.ndarray, random: np.random.Generator) -> Image.Image:
@@ -101,8 +102,8 @@ def _saved_again(edit: Edit) -> Edit:
 _ALTERATIONS: dict[str, Edit] = {
     "quarter turn": lambda image, random: image.rotate(90 * random.integers(1, 4), expand=True),
     "central square": _central_square,
-    "turned": _turn,
-    "both turned": _turn,
+    "turned": _rotate,
+    "both turned": _rotate,
     "half the area": lambda image, random: _cut(image, np.full(2, 0.5**0.5), random),
     "half to all of each side": lambda image, random: _cut(
         image, random.uniform(0.5, 1, 2), random
@@ -113,7 +114,7 @@ ALTERATIONS = {name: _saved_again(edit) for name, edit in _ALTERATIONS.items()}
 
 
 def product_shot(photo: Image.Image, random: np.random.Generator) -> Image.Image:
-    """`photo` cut to one of three outlines, centred on a plain light background."""
+    """Return `photo` cut to one of three outlines, centred on a plain light background."""
     side = 160
     width, height = (round(side * share) for share in random.choice([0.4, 0.55, 0.7], 2))
     outline = Image.new("L", (width, height))
@@ -127,7 +128,7 @@ def product_shot(photo: Image.Image, random: np.random.Generator) -> Image.Image
 
 
 def digits() -> list[Image.Image]:
-    """scikit-learn's handwritten digits, at MNIST's size."""
+    """Return scikit-learn's handwritten digits, at MNIST's size."""
     scans = (load_digits().images * 15).astype(np.uint8)
     return [Image.fromarray(scan).resize((28, 28)).convert("RGB") for scan in scans]
 
@@ -157,7 +158,7 @@ def judge(
     rest, originals, copies = iter(images), [], []
     for kind, image in zip(kinds, rest, strict=False):
         copies.append((EDITS | ALTERATIONS)[kind](image, random))
-        originals.append(_turn(image, random) if kind == "both turned" else image)
+        originals.append(_rotate(image, random) if kind == "both turned" else image)
     everything = thumbnails(itertools.chain(originals, rest, copies))
     count, planted = len(everything), len(copies)
 
@@ -183,7 +184,7 @@ def thumbnails(images: Iterable[Image.Image]) -> Thumbnails:
 
 
 def read_photos(path: Path, folder: str = "") -> list[Image.Image]:
-    """The photos of a zip whose path has `folder` in it."""
+    """Return the photos of a zip whose path has `folder` in it."""
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if folder in name and name.endswith(".jpg")]
         return [Image.open(io.BytesIO(archive.read(name))).convert("RGB") for name in names]

@@ -4,11 +4,10 @@ from PIL import Image
 from planted import ALTERATIONS, EDITS, digits, judge, product_shot, read_photos, thumbnails
 
 from fitgap.data import duplicates
-from fitgap.data.duplicates import find_altered_copies, find_duplicates
+from fitgap.data.duplicates import altered_pairs, copy_pairs, find_altered_copies, find_duplicates
 from fitgap.data.duplicates.descriptions import MIRROR
 from fitgap.data.duplicates.links import Links, without_long_chains
 from fitgap.data.duplicates.neighbours import nearest
-from fitgap.data.duplicates.search import altered_pairs, copy_pairs
 from fitgap.data.groups import connect
 from fitgap.data.sources import open_source
 from fitgap.data.sources.sample import draw_sample
@@ -79,7 +78,7 @@ def test_quarter_turns_and_squares_are_duplicates_and_other_alterations_are_pair
     assert np.array_equal(find_altered_copies(store), pairs)
 
 
-def test_every_turned_version_of_a_picture_is_in_one_group():
+def test_every_rotated_version_of_a_picture_is_in_one_group():
     angles = np.random.default_rng(0).uniform(-20, 20, (6, 25))
     images = thumbnails(
         picture(seed, (80, 60)).rotate(angle, Image.Resampling.BILINEAR, expand=number % 2)
@@ -111,7 +110,7 @@ def test_the_index_finds_a_hidden_window_and_never_an_image_s_own():
     images, source = np.arange(300), np.roll(np.arange(300), 7)
     probes = np.stack([windows[:, 0], windows[source, images % 5]], axis=1)
     probes[::2, 1] *= MIRROR
-    found = nearest(300, probes.__getitem__, windows.__getitem__, keep=20, least=0.98)
+    found = nearest(300, probes.__getitem__, windows.__getitem__, keep=20, least_cosine=0.98)
     hidden = zip(images, [1] * 300, source, images % 5, images % 2 == 0, strict=True)
     assert set(zip(*found, strict=True)) == set(hidden)
 

@@ -11,17 +11,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from fitgap.data.decoding import THUMBNAIL_SIDE
-from fitgap.data.duplicates.views import (
-    HALF,
-    LUMA,
-    MIDDLE,
-    central_frames,
-    colour_planes,
-    grid,
-    sampling_weights,
-    turned,
-    view,
-)
+from fitgap.data.duplicates import views
+from fitgap.data.duplicates.views import HALF, LUMA, MIDDLE, central_frames, grid
 
 _SIDE, _BLUR = 12, 0.11
 # Other degrees, tapers and weights ranked no more than 2% more planted crops first.
@@ -59,43 +50,43 @@ def grid_terms(thumbnails: np.ndarray, grids: list[np.ndarray]) -> Iterator[np.n
 
 
 def frame_terms(thumbnails: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """Give the terms `[n, f, 3, 7, 7]` of frames that are `[n, f, 2, 2]` or `[f, 2, 2]`."""
+    """Return the terms `[n, f, 3, 7, 7]` of frames that are `[n, f, 2, 2]` or `[f, 2, 2]`."""
     weights = _weights(frames)
     down, across = weights[..., :1, :, :], weights[..., 1:, :, :]
     return down @ _opponent_planes(thumbnails)[:, None] @ across.swapaxes(-1, -2)
 
 
-def turned_terms(thumbnails: np.ndarray, shares: np.ndarray, turning: np.ndarray) -> np.ndarray:
-    """Give the terms `[n, a, 3, 7, 7]` of the middle of each image, at several angles.
+def rotated_terms(thumbnails: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the terms `[n, a, 3, 7, 7]` of the middle of each image, at several angles.
 
     Args:
         shares: of each image, that its central square takes up.
-        turning: from `turning_weights`.
+        weights: from `rotation_weights`.
     """
     squares = central_frames(shares * MIDDLE / HALF)
-    views = view(_opponent_planes(thumbnails), squares, THUMBNAIL_SIDE, blur=0)
-    terms = views.reshape(-1, THUMBNAIL_SIDE**2) @ turning
-    return terms.reshape(len(views), 3, -1, *_DEGREES.shape).swapaxes(1, 2)
+    seen = views.view(_opponent_planes(thumbnails), squares, THUMBNAIL_SIDE, blur=0)
+    terms = seen.reshape(-1, THUMBNAIL_SIDE**2) @ weights
+    return terms.reshape(len(seen), 3, -1, *_DEGREES.shape).swapaxes(1, 2)
 
 
-def turning_weights(share: float, angles: np.ndarray) -> np.ndarray:
-    """Give the weights that take the terms of the middle `share` of a square, at each angle.
+def rotation_weights(share: float, angles: np.ndarray) -> np.ndarray:
+    """Return the weights that take the terms of the middle `share` of a square, at each angle.
 
-    Turning the weights one way, once, stands for turning every image the other way.
+    Rotating the weights one way, once, stands for rotating every image the other way.
     """
     weights = _weights(central_frames(np.array([share])))[0]
     upright = np.einsum("ur,vc->uvrc", weights, weights).reshape(1, -1, *[THUMBNAIL_SIDE] * 2)
-    planes = turned(upright.repeat(len(angles), axis=0), -angles, np.ones_like(angles))
+    planes = views.rotated(upright.repeat(len(angles), axis=0), -angles, np.ones_like(angles))
     return planes.reshape(-1, THUMBNAIL_SIDE**2).T
 
 
-def upended(terms: np.ndarray) -> np.ndarray:
-    """Give the terms of the same frames, read from the bottom up."""
+def upside_down(terms: np.ndarray) -> np.ndarray:
+    """Return the terms of the same frames, read from the bottom up."""
     return terms * _PARITY[:, None]
 
 
 def describe(terms: np.ndarray, brightness: float) -> np.ndarray:
-    """Turn terms into unit vectors, in which mean brightness has the weight given.
+    """Convert terms to unit vectors, in which mean brightness has the weight given.
 
     Higher degrees are weighted up, since photos have far less of them.
     """
@@ -109,7 +100,7 @@ def describe(terms: np.ndarray, brightness: float) -> np.ndarray:
 
 
 def whitening(sample: np.ndarray) -> np.ndarray:
-    """Give the matrix that plays down what descriptions `[n, f, terms]` have in common.
+    """Return the matrix that plays down what descriptions `[n, f, terms]` have in common.
 
     Otherwise product shots are matched by their outlines. The matrix commutes with `MIRROR`.
     """
@@ -122,17 +113,18 @@ def whitening(sample: np.ndarray) -> np.ndarray:
 
 
 def whitened(descriptions: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Apply a `whitening` matrix to descriptions, and make them unit vectors again."""
     vectors = descriptions.reshape(-1, len(MIRROR)) @ matrix
     return _unit(vectors, 1e-6).reshape(descriptions.shape)
 
 
 def _weights(spans: np.ndarray) -> np.ndarray:
     """`[..., 7, 32]`: what each pixel along a span adds to the term of each degree."""
-    return _POLYNOMIALS @ sampling_weights(spans, _SIDE, _BLUR * np.abs(spans[..., 1]))
+    return _POLYNOMIALS @ views.sampling_weights(spans, _SIDE, _BLUR * np.abs(spans[..., 1]))
 
 
 def _opponent_planes(thumbnails: np.ndarray) -> np.ndarray:
-    planes = colour_planes(thumbnails)
+    planes = views.colour_planes(thumbnails)
     return (_OPPONENTS @ planes.reshape(len(planes), 3, -1)).reshape(planes.shape)
 
 

@@ -20,6 +20,7 @@ _SCORES_PER_BLOCK = 2**18  # they stay in the processor's cache
 
 
 def to_bytes(vectors: np.ndarray) -> np.ndarray:
+    """Quantise unit vectors to int8."""
     return np.rint(_BYTE * vectors).astype(np.int8)
 
 
@@ -34,7 +35,7 @@ class InvertedFile:
         self._lists = _by_centre(probes, self._centres, min(_LISTINGS, len(self._centres)))
 
     def search(self, windows: np.ndarray, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give each probe's best window among those of other images: its cosine, and its row."""
+        """Return each probe's best window among those of other images: its cosine, and its row."""
         best = np.zeros(len(self._probes), np.float32)
         best_rows = np.zeros(len(self._probes), np.int32)
         # Only the probes in this range can meet a window of their own image.

@@ -13,7 +13,7 @@ _LIMIT, _NEAR_MISS = 0.1, 0.35
 # Crowding is under 0.03 among photos, and over 0.1 among 2,000 product shots or digits.
 _SPARSE, _CROWDED = 0.02, 0.08
 # From a grid search on MNIST and product shots. One setting suits every kind of copy.
-_STRICTEST, LAXEST, _LEAD, _STRAIN_WEIGHT = 0.009, 0.036, 8, 8
+_STRICTEST, LAXEST, _LEAD, _IMPLAUSIBILITY_WEIGHT = 0.009, 0.036, 8, 8
 
 
 class Links(NamedTuple):
@@ -22,7 +22,7 @@ class Links(NamedTuple):
     first: np.ndarray
     second: np.ndarray
     difference: np.ndarray
-    strain: np.ndarray
+    implausibility: np.ndarray
 
     @classmethod
     def join(cls, parts: Sequence["Links"]) -> "Links":
@@ -38,7 +38,7 @@ class Links(NamedTuple):
 
 
 def crowding(links: Links, count: int) -> float:
-    """Give the share of `count` images that only just fail to pass for a copy of another."""
+    """Return the share of `count` images that only just fail to pass for a copy of another."""
     groups = connect(count, links.pairs[links.difference < _LIMIT])
     missed = (links.difference < _NEAR_MISS) & (groups[links.first] != groups[links.second])
     return len(np.unique(links.first[missed])) / count
@@ -55,7 +55,7 @@ def accepted(links: Links, count: int) -> Links:
     strict[third.first] = (third.difference / _LEAD).clip(_STRICTEST, LAXEST)
     caution = np.interp(crowding(links, count), (_SPARSE, _CROWDED), (0, 1))
     limits = _LIMIT * (strict / _LIMIT) ** caution
-    cost = links.difference + caution * _STRAIN_WEIGHT * links.strain
+    cost = links.difference + caution * _IMPLAUSIBILITY_WEIGHT * links.implausibility
     return links.select(cost < limits[links.pairs].min(axis=1))
 
 
@@ -71,7 +71,7 @@ def without_long_chains(links: Links, largest: int) -> Links:
 
 
 def ranks(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Give each value's place within its group, from 0 for the smallest."""
+    """Return each value's place within its group, from 0 for the smallest."""
     order = np.lexsort((values, groups))
     places = np.empty(len(order), int)
     places[order] = np.arange(len(order)) - groups[order].searchsorted(groups[order])

@@ -36,8 +36,10 @@ class Matches(NamedTuple):
     in_mirror: np.ndarray
 
 
-def nearest(count: int, probes: Describer, windows: Describer, keep: int, least: float) -> Matches:
-    """Find up to `keep` matches for each of `count` images, of a whitened cosine above `least`.
+def nearest(
+    count: int, probes: Describer, windows: Describer, keep: int, least_cosine: float
+) -> Matches:
+    """Find up to `keep` matches for each of `count` images, by their whitened cosines.
 
     Each image's matches are together, and the images most likely to be copies come first.
     """
@@ -63,7 +65,7 @@ def nearest(count: int, probes: Describer, windows: Describer, keep: int, least:
 
     # A code is a flat index into the shape that is unravelled below.
     slots = indexed.shape[1]
-    best, codes = np.full((count, keep), least, np.float32), np.zeros((count, keep), int)
+    best, codes = np.full((count, keep), least_cosine, np.float32), np.zeros((count, keep), int)
     size = min(math.ceil(count / _LEAST_BATCHES), _LARGEST_BATCH)
     with progress_bar("Finding lookalikes", count) as advance:
         for similarity, window in in_chunks(search, positions, size):
@@ -77,7 +79,7 @@ def nearest(count: int, probes: Describer, windows: Describer, keep: int, least:
     doubt = (1 - best.max(axis=1)) / np.maximum(1 - best.min(axis=1), 1e-3) ** 0.75
     order = np.argsort(doubt, kind="stable")
     best, codes = best[order], codes[order]
-    found = best > np.float32(least)
+    found = best > np.float32(least_cosine)
     second, window, window_flipped, probe_flipped, probe = np.unravel_index(
         codes[found], (count, windows_each, 2, 2, slots // 2)
     )

@@ -38,16 +38,17 @@ class Thumbnails:
 
     @cached_property
     def aspects(self) -> np.ndarray:
-        """Each image's width over its height."""
+        """Return each image's width over its height."""
         return (self.sizes[:, 1] / self.sizes[:, 0]).astype(np.float32)
 
     @cached_property
     def square_shares(self) -> np.ndarray:
-        """The shares of each image's height and width that its central square takes up."""
+        """Return the shares of each image's height and width that its central square takes up."""
         return (self.sizes.min(axis=1, keepdims=True) / self.sizes).astype(np.float32)
 
 
 def colour_planes(thumbnails: np.ndarray) -> np.ndarray:
+    """Return uint8 thumbnails as float planes of red, green and blue."""
     return np.moveaxis(thumbnails, 3, 1).astype(np.float32, order="C")
 
 
@@ -81,7 +82,7 @@ def grid(side: int) -> np.ndarray:
 
 
 def sampling_weights(spans: np.ndarray, side: int, sigma: np.ndarray) -> np.ndarray:
-    """Give the `[..., side, 32]` Gaussian weights that take `side` samples along each span."""
+    """Return the `[..., side, 32]` Gaussian weights that take `side` samples along each span."""
     centres = _positions(spans, side).clip(0, THUMBNAIL_SIDE - 1)[..., None]
     weights = np.square(_PIXELS - centres)
     weights *= (-0.5 / np.maximum(sigma, LEAST_SIGMA) ** 2)[..., None, None]
@@ -97,14 +98,14 @@ def view(planes: np.ndarray, frames: np.ndarray, side: int, blur: float | np.nda
 
 
 def inside(frames: np.ndarray, side: int) -> np.ndarray:
-    """Tell which of the `[n, 1, side, side]` samples lie clear of the thumbnail's border."""
+    """Say which of the `[n, 1, side, side]` samples lie clear of the thumbnail's border."""
     positions = _positions(frames, side)
     clear = (positions > 0.7) & (positions < THUMBNAIL_SIDE - 1.7)
     return clear[:, :1, :, None] & clear[:, 1:, None, :]
 
 
-def turned(planes: np.ndarray, angles: np.ndarray, aspects: np.ndarray) -> np.ndarray:
-    """Turn each image about its centre, as it was before it was squeezed into a square.
+def rotated(planes: np.ndarray, angles: np.ndarray, aspects: np.ndarray) -> np.ndarray:
+    """Rotate each image about its centre, as it was before it was squeezed into a square.
 
     Args:
         angles: in radians.
