@@ -1,18 +1,39 @@
 """audit.json: what is in the data, and what became of it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from fitgap.data.collection import Collection
 from fitgap.data.decoding import Shape
-from fitgap.data.relatives.summary import RelativesSummary, describe_relatives, straddling
-from fitgap.data.source import Skipped
+from fitgap.data.groups import connect, members
+from fitgap.data.relatives import COPIES, Relatives
+from fitgap.data.source import Skipped, split_role
 from fitgap.data.splits import Leak, Splits
 from fitgap.errors import some
 
 FOLDS = "cross-validated"
+
+_EXAMPLES, _PATHS_IN_EXAMPLE = 12, 5
+
+
+@dataclass(frozen=True)
+class RelativesSummary:
+    """What one kind of relatives came to. The first three fields are as in `Relatives`.
+
+    Attributes:
+        images, groups: how many images have such a relative, and in how many families.
+        examples: some paths from each of a few families.
+    """
+
+    reason: str
+    certain: bool
+    remark: str
+    images: int
+    groups: int
+    examples: list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -72,6 +93,7 @@ class Audit:
 
 
 def take_audit(collection: Collection, splits: Splits, problem: str | None = None) -> Audit:
+    """Gather the findings on a collection and its splits."""
     paths, labels, classes = collection.paths, collection.labels, collection.classes
 
     def by_class(chosen: np.ndarray) -> list[int]:
@@ -98,12 +120,46 @@ def take_audit(collection: Collection, splits: Splits, problem: str | None = Non
         reading=collection.reading,
         framing=collection.framing,
         left_out=dict(Counter(file.reason for file in collection.left_out)),
-        relatives=describe_relatives(collection),
+        relatives=[_summary(kind, paths) for kind in collection.relatives if kind.reason != COPIES],
         straddling={
             role: straddling(collection, role, [(splits.train, scored)])
             for role, scored in (("dev", splits.dev), ("test", splits.test))
         },
     )
+
+
+def straddling(
+    collection: Collection, name: str, sides: Sequence[tuple[np.ndarray, np.ndarray]]
+) -> list[str]:
+    """Say, for each kind, how many scored images have a relative that is trained on.
+
+    Args:
+        name: of the scored images: "dev", "test" or `FOLDS`.
+        sides: the trained and the scored images, of one run or of each fold.
+    """
+    count, sentences = len(collection.paths), []
+    total = len(np.unique(np.concatenate([scored for _, scored in sides])))
+    for kind in collection.relatives:
+        groups = connect(count, kind.pairs)
+        found = [scored[np.isin(groups[scored], groups[trained])] for trained, scored in sides]
+        if not len(images := np.unique(np.concatenate(found))):
+            continue
+        cause = "They could not be kept on one side"
+        if all(split_role(collection.given_splits[image]) == name for image in images):
+            cause = "The data's own splits separate them"
+        sentences.append(
+            f"{len(images):,} of the {total:,} {name} images have a relative in training: they "
+            f"{kind.reason}. {cause}, so the score may be too high for unrelated images."
+        )
+    return sentences
+
+
+def _summary(kind: Relatives, paths: list[str]) -> RelativesSummary:
+    groups = members(connect(len(paths), kind.pairs), fewest=2)
+    shown = groups[:: max(1, len(groups) // _EXAMPLES)][:_EXAMPLES]
+    examples = [[paths[image] for image in group[:_PATHS_IN_EXAMPLE]] for group in shown]
+    images = sum(map(len, groups))
+    return RelativesSummary(kind.reason, kind.certain, kind.remark, images, len(groups), examples)
 
 
 def _notable_sizes(counts: Counter[Shape]) -> dict[str, Shape]:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,8 +16,8 @@ from fitgap.data.levels import Levels
 from fitgap.data.naming import class_key
 from fitgap.data.relatives import COPIES, Relatives, certain_groups, workable_groups
 from fitgap.data.relatives.clues import given_groups, guessed_relatives
-from fitgap.data.relatives.scenes import copies_and_scenes
-from fitgap.data.source import PixelRange, Skipped, left_out_notes, split_role
+from fitgap.data.relatives.shots import copies_and_scenes
+from fitgap.data.source import Entry, PixelRange, Skipped, left_out_notes, split_role
 from fitgap.data.sources import open_source
 from fitgap.data.store import Images, Prepared, prepare
 from fitgap.errors import FitgapError, some
@@ -37,7 +37,8 @@ class Collection:
         digests: identify each image's content.
         copies: equal for images that are duplicates of each other.
         relatives: each kind that was found. Where guesses clash, the earlier is kept.
-        untrained: the source's own classes that are only in held-out splits.
+        skipped: the images that could not be read or placed, sorted by path.
+        problem: why it must not be trained on, if there is a reason.
         reading, left_out: as the source has them.
         framing: in words, how much is cut away, and what is taken for black and white.
     """
@@ -52,16 +53,14 @@ class Collection:
     digests: list[str]
     copies: np.ndarray
     relatives: list[Relatives]
-    broken: list[Skipped]
-    unplaced: list[Skipped]
-    untrained: list[str]
+    skipped: list[Skipped]
     notes: list[str]
     pixel_range: PixelRange | None
     problem: str | None
-    reading: str = ""
-    left_out: list[Skipped] = field(default_factory=list)
-    levels: Levels = field(default_factory=Levels)
-    framing: str = ""
+    reading: str
+    left_out: list[Skipped]
+    levels: Levels
+    framing: str
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -74,15 +73,13 @@ class Collection:
         return certain_groups(self.relatives, len(self.paths))
 
     @property
-    def skipped(self) -> list[Skipped]:
-        return sorted(self.broken + self.unplaced, key=lambda file: file.path)
-
-    @property
     def duplicates(self) -> list[np.ndarray]:
-        return [group for group in members(self.copies) if len(group) > 1]
+        """Return the positions of each group of copies."""
+        return members(self.copies, fewest=2)
 
     @property
     def label_conflicts(self) -> list[np.ndarray]:
+        """Return the groups of copies whose labels disagree."""
         return [group for group in self.duplicates if len(set(self.labels[group])) > 1]
 
     def with_relatives(self, kind: Relatives) -> "Collection":
@@ -100,29 +97,9 @@ class Collection:
         return hashlib.sha256(ascii(sorted(images)).encode()).hexdigest()[:32]
 
     def check_trainable(self) -> None:
+        """Raise the collection's `problem`, if it has one."""
         if self.problem:
             raise FitgapError(self.problem)
-        total = len(self.broken) + len(self.paths)
-        if len(self.broken) > MAX_BROKEN_SHARE * total:
-            examples = some((f"{file.path} ({file.reason})" for file in self.broken), limit=3)
-            raise FitgapError(
-                f"{len(self.broken):,} of the {total:,} files in {self.name} cannot be read, "
-                f"which is over {MAX_BROKEN_SHARE:.0%}: {examples}. audit.py lists them all."
-            )
-        if len(self.classes) < 2:
-            found = f"only one class, {self.classes[0]}" if self.classes else "no labelled images"
-            raise FitgapError(f"{self.name} has {found}. Training needs at least two classes.")
-        if self.untrained:
-            raise FitgapError(
-                f"Class {some(self.untrained)} has no training images. "
-                "Is it spelt the same in every split?"
-            )
-        sample = self.images[:: max(1, len(self.paths) // 100)]
-        if 0 < sample.max() <= _NEARLY_BLACK:
-            raise FitgapError(
-                f"The images in {self.name} are nearly black. Leave out --no-stretch, or for "
-                "deep images give black and white: for 12 bits, --pixel-range 0,4095."
-            )
 
 
 def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Collection:
@@ -132,30 +109,16 @@ def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Col
     entries = prepared.entries
     names, spelling_notes = _merge_spellings([entry.label for entry in entries])
     classes = _in_order(set(names), source.class_order)
-    trained = {
-        name
-        for name, entry in zip(names, entries, strict=True)
-        if not entry.split or split_role(entry.split) == "train"
-    }
-    held_out = {n for n, entry in zip(names, entries, strict=True) if split_role(entry.split)}
+    untrained = _only_held_out(names, entries)
     if settings.positive is not None:
         names, classes = _one_against_rest(names, classes, settings.positive)
     number_of = {name: number for number, name in enumerate(classes)}
     labels = np.array([number_of[name] for name in names], np.int32)
 
-    copies, scenes = copies_and_scenes(prepared, labels, near=settings.duplicates == "near")
-    relatives = [
-        Relatives(COPIES, equal_pairs(copies.tolist()), certain=True),
-        given_groups(entries),
-    ]
-    if settings.groups == "auto":
-        relatives += [*guessed_relatives(entries), scenes]
-        if settings.duplicates == "near":
-            relatives.append(
-                Relatives("are turned or cropped copies", find_altered_copies(prepared))
-            )
+    copies, relatives = _relate(prepared, labels, settings)
+    name = "the built-in sample" if settings.data is None else str(settings.data)
     return Collection(
-        name="the built-in sample" if settings.data is None else str(settings.data),
+        name=name,
         classes=classes,
         paths=[entry.path for entry in entries],
         labels=labels,
@@ -164,18 +127,65 @@ def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Col
         given_splits=[entry.split for entry in entries],
         digests=prepared.digests,
         copies=copies,
-        relatives=[kind for kind in relatives if len(kind.pairs)],
-        broken=prepared.broken,
-        unplaced=source.skipped,
-        untrained=sorted(held_out - trained),
+        relatives=relatives,
+        skipped=sorted(prepared.broken + source.skipped, key=lambda file: file.path),
         notes=source.notes + spelling_notes + left_out_notes(source.left_out),
         pixel_range=source.pixel_range,
-        problem=source.problem,
+        problem=source.problem or _problem(name, prepared, classes, untrained),
         reading=source.reading,
         left_out=source.left_out,
         levels=prepared.levels,
         framing=_describe_pixels(prepared, source.pixel_range, settings.max_crop),
     )
+
+
+def _relate(
+    prepared: Prepared, labels: np.ndarray, settings: DataSettings
+) -> tuple[np.ndarray, list[Relatives]]:
+    near = settings.duplicates == "near"
+    copies, scenes = copies_and_scenes(prepared, labels, near)
+    kinds = [
+        Relatives(COPIES, equal_pairs(copies.tolist()), certain=True),
+        given_groups(prepared.entries),
+    ]
+    if settings.groups == "auto":
+        kinds += [*guessed_relatives(prepared.entries), scenes]
+        if near:
+            kinds.append(Relatives("are turned or cropped copies", find_altered_copies(prepared)))
+    return copies, [kind for kind in kinds if len(kind.pairs)]
+
+
+def _problem(
+    name: str, prepared: Prepared, classes: tuple[str, ...], untrained: list[str]
+) -> str | None:
+    broken, count = prepared.broken, len(prepared.entries)
+    if len(broken) > MAX_BROKEN_SHARE * (total := len(broken) + count):
+        examples = some((f"{file.path} ({file.reason})" for file in broken), limit=3)
+        return (
+            f"{len(broken):,} of the {total:,} files in {name} cannot be read, "
+            f"which is over {MAX_BROKEN_SHARE:.0%}: {examples}. audit.py lists them all."
+        )
+    if len(classes) < 2:
+        found = f"only one class, {classes[0]}" if classes else "no labelled images"
+        return f"{name} has {found}. Training needs at least two classes."
+    if untrained:
+        return (
+            f"Class {some(untrained)} has no training images. Is it spelt the same in every split?"
+        )
+    if 0 < prepared.images[:: max(1, count // 100)].max() <= _NEARLY_BLACK:
+        return (
+            f"The images in {name} are nearly black. Leave out --no-stretch, or for "
+            "deep images give black and white: for 12 bits, --pixel-range 0,4095."
+        )
+    return None
+
+
+def _only_held_out(labels: list[str], entries: list[Entry]) -> list[str]:
+    """The classes that the source has in dev or test, but not in train."""
+    classes_in = defaultdict(set)
+    for label, entry in zip(labels, entries, strict=True):
+        classes_in[split_role(entry.split or "train")].add(label)
+    return sorted((classes_in["dev"] | classes_in["test"]) - classes_in["train"])
 
 
 def _describe_pixels(prepared: Prepared, array_range: PixelRange | None, max_crop: float) -> str:

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array, csgraph
 
 def connect(count: int, *pair_lists: np.ndarray) -> np.ndarray:
     """Give a number to each of `count` items, equal for those that a chain of pairs links."""
-    pairs = np.vstack(pair_lists)
+    pairs = np.vstack([np.empty((0, 2), int), *pair_lists])
     links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
     return csgraph.connected_components(links, directed=False)[1]
 
@@ -20,7 +20,8 @@ def equal_pairs(values: Iterable[Hashable]) -> np.ndarray:
     return np.array([pair for pair in pairs if pair[0] != pair[1]], int).reshape(-1, 2)
 
 
-def members(numbers: np.ndarray) -> list[np.ndarray]:
-    """Return the positions that share each number."""
+def members(numbers: np.ndarray, fewest: int = 1) -> list[np.ndarray]:
+    """Return the positions that share each number, where at least `fewest` do."""
     order = np.argsort(numbers, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(order) else []
+    groups = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+    return [group for group in groups if len(group) >= fewest]

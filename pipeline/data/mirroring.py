@@ -77,17 +77,12 @@ def _describe(images: np.ndarray) -> np.ndarray:
 
     down, across = np.gradient(images.mean(axis=3, dtype=np.float32), axis=(1, 2))
     angles = np.arange(_DIRECTIONS, dtype=np.float32) * (2 * np.pi / _DIRECTIONS)
-    edges = np.stack(
-        [
-            by_cell(np.maximum(across * np.cos(a) + down * np.sin(a), 0) ** 4)[..., 0]
-            for a in angles
-        ],
-        axis=3,
-    )
+    slopes = (across * np.cos(angle) + down * np.sin(angle) for angle in angles)
+    edges = np.concatenate([by_cell(np.maximum(slope, 0) ** 4) for slope in slopes], axis=3)
     colours = by_cell(images.astype(np.float32))
     parts = (edges**0.25, edges.mean(axis=(1, 2)) ** 0.25, colours, _shape_matches(images))
-    flat = (part.reshape(count, -1) for part in parts)
-    return _unit(np.hstack([_unit(_unit(part) - _unit(part).mean(axis=0)) for part in flat]))
+    units = (_unit(part.reshape(count, -1)) for part in parts)
+    return _unit(np.hstack([_unit(part - part.mean(axis=0)) for part in units]))
 
 
 def _shape_matches(images: np.ndarray) -> np.ndarray:

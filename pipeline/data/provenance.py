@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fitgap.data.collection import Collection
-from fitgap.data.splits import ROLES, Splits
+from fitgap.data.splits import ROLES, Splits, split_rows
 from fitgap.errors import some
 
 _PACKAGES = ("fitgap", "keras", "keras-hub", "tensorflow", "jax", "numpy", "pillow")
@@ -32,6 +32,7 @@ class Provenance:
 
     @property
     def release(self) -> str:
+        """Return the version of fitgap that began the job."""
         return self.versions.get("fitgap", "")
 
     def saved_splits(self, collection: Collection, now: Splits) -> Splits:
@@ -48,38 +49,29 @@ class Provenance:
         return replace(now, train=train, dev=dev, test=test)
 
     def differences(self, now: "Provenance") -> str:
-        """In words, or nothing if the data is the same."""
-        both = [
-            (path, was, now.images[path]) for path, was in self.images.items() if path in now.images
-        ]
+        """Say how the inputs have changed since, or return "" if they are the same."""
         changes = {
             "new": [path for path in now.images if path not in self.images],
             "replaced": ["the --network file"] if self.network != now.network else [],
             "gone": [path for path in self.images if path not in now.images],
-            **{
-                kind: [path for path, was, present in both if was[field] != present[field]]
-                for field, kind in enumerate(("edited", "relabelled", "in another split"))
-            },
         }
+        both = [path for path in self.images if path in now.images]
+        for at, kind in enumerate(("edited", "relabelled", "in another split")):
+            changes[kind] = [path for path in both if self.images[path][at] != now.images[path][at]]
         return "; ".join(f"{kind}: {some(paths, 3)}" for kind, paths in changes.items() if paths)
 
 
 def take_provenance(collection: Collection, splits: Splits, network: Path | None) -> Provenance:
-    images = {
-        collection.paths[at]: (
-            collection.digests[at],
-            collection.classes[collection.labels[at]],
-            role,
-        )
-        for role, positions in splits.by_role().items()
-        for at in positions.tolist()
-    }
+    """Record the images, the network file and the libraries that a job begins with."""
+    rows = split_rows(collection, splits)
+    images = {path: (digest, label, role) for path, label, role, digest in rows}
     fingerprint = collection.fingerprint(*splits.by_role().values())
     digest = hashlib.sha256(network.read_bytes()).hexdigest()[:32] if network else None
     return Provenance(_versions(), fingerprint, images, digest)
 
 
 def this_release() -> str:
+    """Return the installed version of fitgap."""
     return _versions().get("fitgap", "")
 
 

@@ -18,6 +18,7 @@ def pixel_digest(pixels: np.ndarray) -> str:
 
 
 def save_seen(folder: Path, collection: Collection, splits: Splits) -> None:
+    """Save the `pixel_digest` of each train and dev image."""
     digests: dict[str, Any] = {
         role: np.array([pixel_digest(collection.images[at]) for at in positions.tolist()], "S")
         for role, positions in (("dev", splits.dev), ("train", splits.train))

@@ -46,7 +46,7 @@ class Splits:
 
     @property
     def unsealed(self) -> np.ndarray:
-        """Train and dev: all that a choice may rest on."""
+        """Return train and dev together: all that a choice may rest on."""
         return np.union1d(self.train, self.dev)
 
     def by_role(self) -> dict[str, np.ndarray]:
@@ -93,7 +93,7 @@ def make_splits(
 
 
 def check_splits(collection: Collection, splits: Splits) -> None:
-    """Every class must be trained on, and be in dev too if dev was carved from train."""
+    """Check that every class is trained on, and is in dev too if dev was carved from train."""
     labels, classes = collection.labels, collection.classes
     if absent := set(range(len(classes))) - set(labels[splits.train]):
         number = min(absent)
@@ -108,9 +108,10 @@ def check_splits(collection: Collection, splits: Splits) -> None:
         number = min(absent)
         images = splits.train[labels[splits.train] == number]
         count, groups = len(images), len(set(collection.certain_groups[images]))
-        cause = f"it has {count} training image{'s' * (count != 1)}"
+        cause = "it has 1 training image" if count == 1 else f"it has {count} training images"
         if groups < count:
-            cause += f", in {groups} group{'s' * (groups != 1)} of copies or related images"
+            noun = "group" if groups == 1 else "groups"
+            cause += f", in {groups} {noun} of copies or related images"
             cause += " (audit.py shows them; --duplicates exact joins only identical ones)"
         raise FitgapError(
             f"Class {classes[number]} is too small to split into train and dev: {cause}. "
@@ -118,18 +119,18 @@ def check_splits(collection: Collection, splits: Splits) -> None:
         )
 
 
-def write_splits(path: Path, collection: Collection, splits: Splits) -> None:
-    rows = [
-        (
-            collection.paths[image],
-            collection.classes[collection.labels[image]],
-            role,
-            collection.digests[image],
-        )
+def split_rows(collection: Collection, splits: Splits) -> list[tuple[str, str, str, str]]:
+    """Return the path, label, split and digest of each image that is in a split."""
+    paths, classes, labels = collection.paths, collection.classes, collection.labels
+    return [
+        (paths[image], classes[labels[image]], role, collection.digests[image])
         for role, images in splits.by_role().items()
         for image in images
     ]
-    write_csv(path, ("path", "label", "split", "digest"), rows)
+
+
+def write_splits(path: Path, collection: Collection, splits: Splits) -> None:
+    write_csv(path, ("path", "label", "split", "digest"), split_rows(collection, splits))
 
 
 def _carve(
@@ -143,10 +144,8 @@ def _carve(
         shuffled = shuffled_groups(pool, groups, collection.digests, f"{seed} {role}")
         taken, left = map(joined, carve(shuffled, labels, fraction))
         is_taken_from = (groups_per_class(certain, labels, taken) > 0) | (available < 2)
-        has_enough = groups_per_class(certain, labels, left) >= np.minimum(
-            available - 1, sides_left
-        )
-        if (is_taken_from & has_enough).all():
+        needed = np.minimum(available - 1, sides_left)
+        if is_taken_from.all() and (groups_per_class(certain, labels, left) >= needed).all():
             break
     return taken
 
@@ -198,12 +197,11 @@ def _saved_roles(
 def _remove_leaks(collection: Collection, roles: np.ndarray) -> list[Leak]:
     """Leave certain relatives only in their most held-out split, changing `roles` in place."""
     keeper: dict[int, int] = {}
-    leaks = []
+    paths, leaks = collection.paths, []
     for role in reversed(ROLES):
         for image in np.flatnonzero(roles == role).tolist():
             kept = keeper.setdefault(collection.certain_groups[image], image)
             if roles[kept] != role:
-                paths = collection.paths
                 leaks.append(Leak(paths[image], role, paths[kept], str(roles[kept])))
                 roles[image] = _UNUSED
     return leaks

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from fitgap.data.groups import members
 def shuffled_groups(
     pool: np.ndarray, groups: np.ndarray, digests: Sequence[str], salt: str
 ) -> list[np.ndarray]:
-    """The groups of `pool` in a random order that rests on their content alone.
+    """Return the groups of `pool` in a random order that rests on their content alone.
 
     So renaming files changes nothing, and a new file leaves the order of the others as it was.
     """
@@ -25,44 +26,35 @@ def shuffled_groups(
 def carve(
     groups: list[np.ndarray], labels: np.ndarray, fraction: float
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Take about `fraction` of each class from the front of `groups`. Returns taken, then left.
+    """Take about `fraction` of each class from the front of `groups`. Return taken and left.
 
     A class that is in two groups or more is on both sides, where the groups allow.
     """
-    class_count = int(labels.max(initial=0)) + 1
-    left = np.bincount(labels[joined(groups)], minlength=class_count)
-    target = np.maximum(1, np.round(fraction * left))
-    taken = np.zeros(class_count, int)
-    chosen = np.zeros(len(groups), bool)
-
-    def take(number: int, counts: np.ndarray) -> None:
-        chosen[number] = True
-        taken[:] += counts
-        left[:] -= counts
-
-    def count(number: int) -> np.ndarray:
-        return np.bincount(labels[groups[number]], minlength=class_count)
+    sizes = np.bincount(labels[joined(groups)], minlength=labels.max(initial=0) + 1)
+    target = np.maximum(1, np.round(fraction * sizes))
+    taken, chosen = np.zeros_like(sizes), np.zeros(len(groups), bool)
 
     def empties_a_class(counts: np.ndarray) -> bool:
-        return bool(((counts > 0) & (counts == left)).any())
+        return bool(((counts > 0) & (taken + counts == sizes)).any())
 
-    for number in range(len(groups)):
+    for number, group in enumerate(groups):
         if (taken >= target).all():
             break
-        counts = count(number)
+        counts = np.bincount(labels[group], minlength=len(sizes))
         # The change in the squared distance from the target, relative to each class's size.
         closer = (counts * (2 * (taken - target) + counts) / target).sum() < 0
         if closer and not empties_a_class(counts):
-            take(number, counts)
+            chosen[number] = True
+            taken += counts
 
     # A class whose groups all overshoot its target still gives up the smallest.
     if (taken == 0).any():
         for number in sorted(np.flatnonzero(~chosen).tolist(), key=lambda n: len(groups[n])):
-            counts = count(number)
-            if (counts[taken == 0] > 0).any() and not empties_a_class(counts):
-                take(number, counts)
-    sides = [[groups[number] for number in np.flatnonzero(mask)] for mask in (chosen, ~chosen)]
-    return sides[0], sides[1]
+            counts = np.bincount(labels[groups[number]], minlength=len(sizes))
+            if counts[taken == 0].any() and not empties_a_class(counts):
+                chosen[number] = True
+                taken += counts
+    return list(compress(groups, chosen)), list(compress(groups, ~chosen))
 
 
 def deal_folds(groups: list[np.ndarray], labels: np.ndarray, count: int) -> list[np.ndarray]:
@@ -75,7 +67,7 @@ def deal_folds(groups: list[np.ndarray], labels: np.ndarray, count: int) -> list
 
 
 def spread_sample(positions: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` of `positions`, evenly spaced through the classes."""
+    """Return at most `count` of `positions`, evenly spaced through the classes."""
     if len(positions) <= count:
         return positions
     by_class = positions[np.argsort(labels[positions], kind="stable")]
@@ -83,5 +75,5 @@ def spread_sample(positions: np.ndarray, labels: np.ndarray, count: int) -> np.n
 
 
 def joined(groups: list[np.ndarray]) -> np.ndarray:
-    """The images of `groups`, in ascending order."""
+    """Return the images of `groups`, in ascending order."""
     return np.sort(np.concatenate([np.empty(0, int), *groups]))

@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
-from fitgap.data.audit import take_audit
+from fitgap.data.audit import straddling, take_audit
 from fitgap.data.collection import Collection
 from fitgap.data.groups import connect
 from fitgap.data.relatives import Relatives, sharing
 from fitgap.data.relatives.clues import guessed_relatives
-from fitgap.data.relatives.summary import straddling
 from fitgap.data.source import Entry
 from fitgap.data.splits import check_splits, make_splits
 from fitgap.settings import CompareSettings, DataSettings

@@ -1,7 +1,7 @@
 import numpy as np
 
-from fitgap.data import shots
 from fitgap.data.groups import connect
+from fitgap.data.relatives import shots
 
 
 def groups(features):

@@ -40,7 +40,7 @@ def sharing(keys: Sequence[Hashable | None]) -> np.ndarray:
 
 def certain_groups(relatives: Sequence[Relatives], count: int) -> np.ndarray:
     """Return a number for each image, equal for those that are certainly related."""
-    return connect(count, np.empty((0, 2), int), *(k.pairs for k in relatives if k.certain))
+    return connect(count, *(kind.pairs for kind in relatives if kind.certain))
 
 
 def workable_groups(
@@ -55,8 +55,8 @@ def workable_groups(
     groups = certain_groups(relatives, count)
     for guess in (kind for kind in relatives if not kind.certain):
         kept = equal_pairs(groups.tolist())
-        number, share = _spread(groups[pool], labels, pool)
-        new_number, new_share = _spread(connect(count, kept, guess.pairs)[pool], labels, pool)
+        number, share = _spread(groups, labels, pool)
+        new_number, new_share = _spread(connect(count, kept, guess.pairs), labels, pool)
         gives_way = new_number < np.minimum(number, needed)
         gives_way |= new_share > np.maximum(share, _LARGEST_SHARE)
         families = np.where(gives_way[labels], 0, connect(count, guess.pairs) + 1)
@@ -73,17 +73,9 @@ def groupings(
     yield certain_groups(relatives, len(labels))
 
 
-def with_trained_relative(
-    kind: Relatives, count: int, trained: np.ndarray, scored: np.ndarray
-) -> np.ndarray:
-    """Return those of the `scored` images that have a relative of this kind among `trained`."""
-    families = connect(count, kind.pairs)
-    return scored[np.isin(families[scored], families[trained])]
-
-
 def groups_per_class(groups: np.ndarray, labels: np.ndarray, pool: np.ndarray) -> np.ndarray:
     """Count the groups that each class has within `pool`."""
-    return _spread(groups[pool], labels, pool)[0]
+    return _spread(groups, labels, pool)[0]
 
 
 def _spread(
@@ -91,9 +83,8 @@ def _spread(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each class, its number of groups in the pool, and the share that is in the largest."""
     class_count = int(labels.max(initial=0)) + 1
-    cells, sizes = np.unique(
-        groups.astype(np.int64) * class_count + labels[pool], return_counts=True
-    )
+    cells = groups[pool].astype(np.int64) * class_count + labels[pool]
+    cells, sizes = np.unique(cells, return_counts=True)
     largest = np.zeros(class_count)
     np.maximum.at(largest, cells % class_count, sizes)
     totals = np.bincount(labels[pool], minlength=class_count)
