@@ -32,14 +32,13 @@ def find_duplicates(prepared: Prepared, near: bool) -> np.ndarray:
     """Give a number to each image, equal for copies. The answer is kept beside the store."""
 
     def search() -> np.ndarray:
-        images, thumbnails, count = prepared.images, _thumbnails(prepared), len(prepared.digests)
-        pixels = (images[at].tobytes() + thumbnails.pixels[at].tobytes() for at in range(count))
-        pairs = equal_pairs(hashlib.sha256(each).digest() for each in pixels)
+        count = len(prepared.digests)
+        pairs = equal_pairs(_pixel_digest(prepared, image) for image in range(count))
         if not near:
             return connect(count, pairs)
         # One of each identical set is enough, and keeps them from crowding out other neighbours.
         distinct = np.setdiff1d(np.arange(count), pairs[:, 1])
-        return connect(count, pairs, distinct[copy_pairs(thumbnails.select(distinct))])
+        return connect(count, pairs, distinct[copy_pairs(_thumbnails(prepared).select(distinct))])
 
     return _cached(prepared, "near" if near else "exact", search)
 
@@ -113,3 +112,8 @@ def _cached(prepared: Prepared, name: str, search: Callable[[], np.ndarray]) -> 
 
 def _thumbnails(prepared: Prepared) -> Thumbnails:
     return Thumbnails(prepared.thumbnails, np.array(prepared.sizes, int).reshape(-1, 2))
+
+
+def _pixel_digest(prepared: Prepared, image: int) -> bytes:
+    pixels = prepared.images[image].tobytes() + prepared.thumbnails[image].tobytes()
+    return hashlib.sha256(pixels).digest()

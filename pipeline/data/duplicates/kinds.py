@@ -150,10 +150,11 @@ def crop_links(thumbnails: Thumbnails, lattice: Lattice) -> Links:
 
 
 def _guesses(found: Matches, probe_frames: np.ndarray, window_frames: np.ndarray) -> Overlays:
-    """Overlay each match with no rotation, reversing in place the windows that are mirrored."""
-    window_frames[found.in_mirror, 1, 1] *= -1
+    """Overlay each match with no rotation. A window that matched in a mirror reads backwards."""
+    seen = window_frames.copy()
+    seen[found.in_mirror, 1, 1] *= -1
     angles, transposed = np.zeros(len(found.first), np.float32), np.zeros(len(found.first), bool)
-    return Overlays(found.first, found.second, probe_frames, window_frames, angles, transposed)
+    return Overlays(found.first, found.second, probe_frames, seen, angles, transposed)
 
 
 def _is_slight(overlays: Overlays, shares: np.ndarray | float) -> np.ndarray:

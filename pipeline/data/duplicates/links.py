@@ -31,6 +31,7 @@ class Links(NamedTuple):
 
     @property
     def pairs(self) -> np.ndarray:
+        """Return the positions of the linked images, as `[k, 2]`."""
         return np.stack([self.first, self.second], axis=1)
 
     def select(self, which: np.ndarray) -> "Links":
