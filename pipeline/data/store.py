@@ -113,8 +113,8 @@ def _update(folder: Path, source: Source, framing: Framing, levels: Levels) -> P
             if isinstance(result, str):
                 broken.append(Skipped(source.entries[position].path, result))
             else:
-                pixels.write(result.pixels)
-                thumbnails.write(result.thumbnail)
+                pixels.write(result.pixels.data)
+                thumbnails.write(result.thumbnail.data)
                 records.append(_Record(keys[position], result.digest, result.size))
         for file in (pixels, thumbnails):
             file.flush()
