@@ -47,6 +47,9 @@ class Framing(NamedTuple):
         return max(*self.shape, 64)
 
 
+_THUMBNAIL = Framing((THUMBNAIL_SIDE, THUMBNAIL_SIDE), max_crop=0)
+
+
 class Decoded(NamedTuple):
     """All that is kept of one image.
 
@@ -69,7 +72,7 @@ def decode(raw: Raw, framing: Framing, gain: int = 1) -> Decoded | str:
         content = _content(raw)
         image, size = _upright(content, framing)
         pixels = _shrink_centre(image, framing)
-        thumbnail = _shrink_centre(image, Framing((THUMBNAIL_SIDE, THUMBNAIL_SIDE), max_crop=0))
+        thumbnail = _shrink_centre(image, _THUMBNAIL)
     except Exception as error:
         return _reason(error)
     return Decoded(brightened(pixels, gain), brightened(thumbnail, gain), size, digest_of(content))
@@ -181,4 +184,5 @@ def _shrink_centre(image: Image.Image, framing: Framing) -> np.ndarray:
     left = min(max(0.0, image.width - scale * width), max_crop * image.width) / 2
     top = min(max(0.0, image.height - scale * height), max_crop * image.height) / 2
     box = left, top, image.width - left, image.height - top
-    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR, box, REDUCING_GAP))
+    small = image.resize((width, height), Image.Resampling.BILINEAR, box, REDUCING_GAP)
+    return np.frombuffer(small.tobytes(), np.uint8).reshape(height, width, 3)
