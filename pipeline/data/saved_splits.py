@@ -12,7 +12,7 @@ from fitgap.data.naming import stem_and_suffix
 from fitgap.data.source import split_role
 from fitgap.data.spreadsheet import Sheet, check_size, parse_csv
 from fitgap.errors import FitgapError, some
-from fitgap.files import read_json, unguard_cell
+from fitgap.files import read_json
 
 Key = Callable[[str, str | None], Hashable]  # of an image's path and digest
 
@@ -73,6 +73,6 @@ def _saved_digests(sheet: Sheet, provenance: Path) -> dict[str, str]:
     """Return each path's digest. Runs before 0.3.0 have them only in provenance.json."""
     if {"path", "digest"} <= set(sheet.header):
         names, digests = (sheet.column(sheet.header.index(name)) for name in ("path", "digest"))
-        return dict(zip(map(unguard_cell, names), digests, strict=True))
+        return dict(zip(names, digests, strict=True))
     images = read_json(provenance, dict).get("images", {}) if provenance.is_file() else {}
     return {name: digest for name, (digest, _, _) in images.items()}

@@ -32,7 +32,7 @@ def predict(settings: PredictSettings) -> Answers:
     seen, framing = run.seen_images, run.framing
 
     def decode(raw: Raw, is_labelled: bool) -> tuple[np.ndarray | str, str]:
-        pixels = decode_pixels(raw, *framing)
+        pixels = decode_pixels(raw, framing)
         if isinstance(pixels, str) or not is_labelled:
             return pixels, ""
         as_trained = pixel_digest(brightened(pixels, run.result.levels.gain))

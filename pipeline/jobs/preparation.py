@@ -8,12 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from fitgap.data.audit import FOLDS, Audit, take_audit
+from fitgap.data.audit import FOLDS, Audit, straddling, take_audit
 from fitgap.data.collection import Collection, load_collection
 from fitgap.data.mirroring import mirror_accuracies
 from fitgap.data.provenance import Provenance, take_provenance, this_release
 from fitgap.data.relatives.shots import find_shots
-from fitgap.data.relatives.summary import straddling
 from fitgap.data.splits import Splits, check_splits, make_splits, write_splits
 from fitgap.errors import FitgapError, reported
 from fitgap.files import read_json, replacing, write_json

@@ -12,6 +12,7 @@ from fitgap.data.decoding import Framing, decode_pixels, ignoring_warnings
 from fitgap.errors import FitgapError
 from fitgap.files import replacing
 from fitgap.serving.encoded import decode
+from fitgap.training.batches import SMALLEST_BATCH
 
 TOLERANCE = 1e-3  # in probability; a GPU's float32 convolutions round more than a CPU's
 FILE_TOLERANCE = 0.02  # the pixels should be equal, but the two decoders' libraries may part
@@ -36,7 +37,9 @@ def export_saved_model(
 
     @tf.function(input_signature=signature, autograph=False)
     def serve(images: Any) -> dict[str, Any]:
-        answers = model(images, training=False)
+        count = tf.shape(images)[0]
+        padded = tf.concat([images, images[: tf.maximum(SMALLEST_BATCH - count, 0)]], axis=0)
+        answers = model(padded, training=False)[:count]
         labels = tf.gather(tf.constant(list(classes)), tf.argmax(answers, axis=1))
         return {"probabilities": answers, "label": labels}
 

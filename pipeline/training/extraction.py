@@ -10,9 +10,8 @@ import numpy as np
 from keras import ops
 
 from fitgap.augment import Augmenter
-from fitgap.data.cache import cache_key
+from fitgap.data.cache import cache_key, open_vectors
 from fitgap.data.store import Images
-from fitgap.data.vectors import open_vectors
 from fitgap.errors import reported
 from fitgap.models import backbones
 from fitgap.models.architecture import ModelError

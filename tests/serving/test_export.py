@@ -4,6 +4,7 @@ import pytest
 
 from fitgap.data.decoding import Framing
 from fitgap.errors import FitgapError
+from fitgap.training.batches import in_padded_batches
 from support import tinted
 
 export = pytest.importorskip("fitgap.serving.export")
@@ -46,3 +47,17 @@ def test_an_export_that_reads_a_file_otherwise_is_not_kept(tmp_path, monkeypatch
             model, "ab", tmp_path / "out", IMAGES, model(IMAGES), files, FRAMING
         )
     assert not list(tmp_path.iterdir())
+
+
+class RefusesALoneImage(keras.layers.Layer):
+    def call(self, inputs):
+        export.tf.debugging.assert_greater(export.tf.shape(inputs)[0], 1)
+        return inputs
+
+
+def test_one_image_gets_one_answer_but_never_reaches_the_network_alone(tmp_path):
+    model = model_with(RefusesALoneImage())
+    expected = model(IMAGES).numpy()
+    export.export_saved_model(model, "ab", tmp_path / "out", IMAGES[:1], expected[:1], {}, FRAMING)
+    (answers,) = in_padded_batches(model, IMAGES[:1], width=1)
+    np.testing.assert_allclose(answers, expected[:1], atol=1e-6)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fitgap.data.ranges import sample_of, thinned, used_range
+from fitgap.data.levels import sample_of, thinned, used_range
 from fitgap.data.source import PixelRange
 from fitgap.errors import FitgapError
 

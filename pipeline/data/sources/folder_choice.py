@@ -113,7 +113,8 @@ def _is_outweighed(tree: Tree, reading: Reading, tables: list[LabelTable]) -> bo
         return False
     label_of = dict(zip((file.parts for file in tree.photos), tree.labels(reading), strict=True))
     for table in tables:
-        ours = [label_of.get(row.fits[0].parts, "") if row.fits else "" for row in table.rows]
+        on_line = {row.line: label_of.get(row.fits[0].parts, "") for row in table.rows if row.fits}
+        ours = [on_line.get(line, "") for line, _ in table.sheet.rows]
         columns = table.possible_labels().values()
         if columns and not any(_sort_alike(ours, cells) for cells in columns):
             return True
