@@ -147,7 +147,7 @@ class RandomWarp(RandomLayer):
         super().configure(**amounts)
 
     def transform(self, inputs: Tensor, draws: Tensor, mirror: Tensor | None = None) -> Tensor:
-        """`mirror` is 1 for each image to be mirrored on top of what is drawn, else 0."""
+        """Warp the images. Those with a `mirror` of 1 are mirrored on top of what is drawn."""
         amounts = self.amounts
         rotate = amounts[4] if self._rotates else None
         warp = choose_warp(draws, amounts[:2] / 2, amounts[2], amounts[3], rotate)

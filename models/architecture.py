@@ -8,16 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
+from fitgap.models.values import Shape, Tensor, Weights
+
 if TYPE_CHECKING:
     from fitgap.models.wiring import Wiring
-
-Tensor = Any
-Shape = tuple[int, ...]
-Weights = dict[str, Any]  # arrays or variables, by "layer/variable"
-
-# By option name, and zero where off. `l2` and `l1` hold Keras's factor for each kernel, and
-# `dropout` the rate at each site. The others are one number.
-Strengths = dict[str, Any]
 
 FEW_UNITS = 16
 _SLIGHT = 0.05  # of the highest dropout rate

@@ -9,9 +9,10 @@ import numpy as np
 from keras import layers, ops
 from PIL import Image
 
-from fitgap.models.architecture import ModelError, Tensor
+from fitgap.models.architecture import ModelError
 from fitgap.models.hub import locate, pretrained_extra
 from fitgap.models.keras_internals import sublayers
+from fitgap.models.values import Tensor
 
 
 class Preprocessing(NamedTuple):

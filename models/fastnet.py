@@ -7,15 +7,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from fitgap.models.architecture import (
-    Architecture,
-    Defaults,
-    Options,
-    Problem,
-    Shape,
-    Tensor,
-    Weights,
-)
+from fitgap.models.architecture import Architecture, Defaults, Options, Problem
+from fitgap.models.values import Shape, Tensor, Weights
 
 if TYPE_CHECKING:
     from fitgap.models.wiring import Wiring

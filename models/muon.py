@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from fitgap.models.architecture import Tensor
 from fitgap.models.keras_internals import moments
+from fitgap.models.values import Tensor
 
 _MOMENTUM = 0.8
 _ADAM_SHARE = 0.025  # of the rate, for dense kernels

@@ -7,11 +7,12 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from fitgap.models.architecture import Architecture, Shape, Strengths, Tensor, Weights
+from fitgap.models.architecture import Architecture
 from fitgap.models.regularisers import RULES
 from fitgap.models.regularisers.dropout import TunableDropout
 from fitgap.models.regularisers.penalties import TunableL1L2
 from fitgap.models.regularisers.rules import Hyperparameter, Penalty
+from fitgap.models.values import Shape, Strengths, Tensor, Weights
 from fitgap.models.wiring import Wiring
 
 _PENALTIES = [rule for rule in RULES if isinstance(rule, Penalty)]

@@ -8,12 +8,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from fitgap.models.architecture import Strengths, Tensor
 from fitgap.models.keras_internals import moments, variable_index
 from fitgap.models.muon import FilterMuon
 from fitgap.models.network import TunableNetwork
 from fitgap.models.regularisers import RULES
 from fitgap.models.regularisers.rules import Step, StepRule
+from fitgap.models.values import Strengths, Tensor
 
 BACKBONE_SHARE = 0.01  # of the rate, when fine-tuning
 _RISE = 0.05  # the share of an annealed run in which the rate climbs

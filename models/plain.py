@@ -5,15 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
-from fitgap.models.architecture import (
-    Architecture,
-    Defaults,
-    ModelError,
-    Options,
-    Problem,
-    Shape,
-    Tensor,
-)
+from fitgap.models.architecture import Architecture, Defaults, ModelError, Options, Problem
+from fitgap.models.values import Shape, Tensor
 
 if TYPE_CHECKING:
     from fitgap.models.wiring import Wiring

@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import layers, ops
 
-from fitgap.models.architecture import Tensor
+from fitgap.models.values import Tensor
 
 
 @ops.custom_gradient

@@ -8,16 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from fitgap.models import hub
-from fitgap.models.architecture import (
-    Architecture,
-    Defaults,
-    ModelError,
-    Options,
-    Problem,
-    Shape,
-    Tensor,
-    Weights,
-)
+from fitgap.models.architecture import Architecture, Defaults, ModelError, Options, Problem
+from fitgap.models.values import Shape, Tensor, Weights
 
 if TYPE_CHECKING:
     from fitgap.models.wiring import Wiring

@@ -3,7 +3,8 @@
 import keras
 from keras import constraints, layers, ops, regularizers
 
-from fitgap.models.architecture import Architecture, Strengths, Weights
+from fitgap.models.architecture import Architecture
+from fitgap.models.values import Strengths, Weights
 from fitgap.models.wiring import Wiring
 
 

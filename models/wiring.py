@@ -7,7 +7,8 @@ from typing import Any
 import keras
 from keras import layers, ops
 
-from fitgap.models.architecture import Architecture, Tensor
+from fitgap.models.architecture import Architecture
+from fitgap.models.values import Tensor
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def reported(kind: type[Exception]) -> Iterator[None]:
 
 
 def some(names: Iterable[object], limit: int = 8) -> str:
-    """The first few of `names`, for a message: "a, b and 3 more"."""
+    """List the first few of `names`, for a message: "a, b and 3 more"."""
     listed = [str(name) for name in names]
     shown = ", ".join(listed[:limit])
     return shown if len(listed) <= limit else f"{shown} and {len(listed) - limit:,} more"

@@ -16,8 +16,8 @@ from fitgap.models.architecture import Problem
 from fitgap.scoring.metrics import score
 from fitgap.settings import DataSettings, Recipe
 from fitgap.training.device.policy import policy_for
+from fitgap.training.fitting import Workload
 from fitgap.training.trainer import Trainer
-from fitgap.training.workload import Workload
 
 ROOT = Path(__file__).parent.parent
 REAL_DATA = Path(os.environ.get("FITGAP_TEST_DATA", ROOT.parent / "shared" / "data"))

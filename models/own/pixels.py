@@ -7,9 +7,9 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from fitgap.models.architecture import Tensor
 from fitgap.models.own import BYTE_RANGE
 from fitgap.models.own.anatomy import has_kernel, is_graph
+from fitgap.models.values import Tensor
 
 _LUMA = [0.299, 0.587, 0.114]
 _USUAL_SPREAD = 0.6  # between that of pixels from 0 to 1, and that of standardised ones

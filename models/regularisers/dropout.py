@@ -3,8 +3,8 @@
 import keras
 from keras import ops
 
-from fitgap.models.architecture import Tensor
 from fitgap.models.regularisers.rules import Hyperparameter
+from fitgap.models.values import Tensor
 
 
 class TunableDropout(keras.layers.Dropout):

@@ -1,7 +1,7 @@
 """Label smoothing spreads a share of each label over all the classes."""
 
-from fitgap.models.architecture import Tensor
 from fitgap.models.regularisers.rules import LabelRule
+from fitgap.models.values import Tensor
 
 
 class LabelSmoothing(LabelRule):

@@ -2,8 +2,8 @@
 
 from keras import ops
 
-from fitgap.models.architecture import Tensor
 from fitgap.models.regularisers.rules import Step, StepRule
+from fitgap.models.values import Tensor
 
 
 class MaxNorm(StepRule):

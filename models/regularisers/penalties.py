@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import keras
 from keras import ops
 
-from fitgap.models.architecture import Tensor
 from fitgap.models.regularisers.rules import Hyperparameter, Penalty, Step, StepRule
+from fitgap.models.values import Tensor
 
 
 class L2(Penalty):

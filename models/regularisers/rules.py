@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 
 import keras
 
-from fitgap.models.architecture import Shape, Tensor
+from fitgap.models.values import Shape, Tensor
 
 
 class Hyperparameter(keras.layers.Layer):

@@ -2,8 +2,8 @@
 
 import keras
 
-from fitgap.models.architecture import Weights
 from fitgap.models.regularisers.rules import Hyperparameter
+from fitgap.models.values import Weights
 
 
 class WeightAverage(keras.layers.Layer):

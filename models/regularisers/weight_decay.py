@@ -1,7 +1,7 @@
 """Decoupled weight decay. It equals L2 under plain SGD, but not under Adam."""
 
-from fitgap.models.architecture import Tensor
 from fitgap.models.regularisers.rules import Step, StepRule
+from fitgap.models.values import Tensor
 
 
 class WeightDecay(StepRule):

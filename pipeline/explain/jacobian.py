@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from fitgap.models.architecture import Tensor
 from fitgap.models.network import TunableNetwork
+from fitgap.models.values import Tensor
 from fitgap.training.device.transforms import compiled, gradient
 
 _PIXELS_PER_BATCH = 2**17

@@ -16,8 +16,9 @@ from fitgap.explain.explanation import PATH_CLASSES, Explanation, PathPoint, Run
 from fitgap.explain.inspection import check_dropout, describe_layers, head_inputs
 from fitgap.explain.jacobian import Jacobian
 from fitgap.explain.sparsity import l1_path, with_reference_class, zeroing_factor
-from fitgap.models.architecture import Architecture, ModelError, Strengths
+from fitgap.models.architecture import Architecture, ModelError
 from fitgap.models.network import TunableNetwork, values_of
+from fitgap.models.values import Strengths
 from fitgap.progress import progress_bar
 from fitgap.scoring.metrics import score
 from fitgap.training.device.hardware import exact_float32

@@ -12,8 +12,8 @@ from fitgap.framework import quiet_imports
 from fitgap.models.architecture import Architecture, ModelError, Problem
 from fitgap.settings import Recipe
 from fitgap.training.features import Features, cached_backbone
+from fitgap.training.fitting import Workload
 from fitgap.training.plan import check_regularisers_act, plan_architecture
-from fitgap.training.workload import Workload
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
 

@@ -18,8 +18,9 @@ from fitgap.files import replacing, write_json
 from fitgap.jobs.folder import CHECKPOINT
 from fitgap.jobs.networks import backbone_revisions, prepare_workload
 from fitgap.jobs.saved_run import SavedRun
-from fitgap.models.architecture import Architecture, Weights
+from fitgap.models.architecture import Architecture
 from fitgap.models.stock import stock_model
+from fitgap.models.values import Weights
 from fitgap.progress import progress_bar
 from fitgap.report.console import show_fields
 from fitgap.report.data import show_caveats

@@ -82,7 +82,7 @@ def with_network(options: dict[str, Any], has_workers: bool) -> dict[str, Any]:
 
 
 def _structure(network: Any) -> str:
-    """Less the names that Keras makes up, so that a job can carry on in a new process."""
+    """Describe it without the names that Keras makes up, so that a new process knows it."""
     from fitgap.models.keras_internals import sublayers
 
     with warnings.catch_warnings(action="ignore"):  # of Lambda layers, which loading refuses

@@ -11,7 +11,7 @@ from fitgap.report.contact_sheet import RELATIVES_SHEET
 
 
 def show_data(audit: Audit, pooled: bool = False) -> None:
-    """`pooled` is for a study, which deals train and dev anew for each fold."""
+    """Print what the data is. A study's is `pooled`: it deals train and dev anew for each fold."""
     height, width = audit.image_shape
     classes = f"{len(audit.classes)} classes ({some(audit.classes, limit=6)})"
     totals = {role: sum(counts) for role, counts in audit.splits.items()}
@@ -31,7 +31,7 @@ def show_data(audit: Audit, pooled: bool = False) -> None:
 
 
 def show_findings(audit: Audit) -> None:
-    """Whatever was left out, moved or looks wrong."""
+    """Print whatever was left out, moved or looks wrong."""
     for note in audit.notes:
         say(note, style="yellow")
     for kind in audit.relatives or []:

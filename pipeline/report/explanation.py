@@ -9,6 +9,7 @@ from fitgap.report.console import TextTable, say, show_fields, show_table
 
 
 def findings(explanation: Explanation) -> list[tuple[str, str]]:
+    """Return a paragraph on each regulariser, with its topic."""
     paragraphs = {
         "L2": _l2(explanation),
         "L1": _l1(explanation),

@@ -16,7 +16,7 @@ _MOST_NAMES = 25
 
 
 def new_figure(title: str, x: str = "", y: str = "", height: float = 3.1) -> tuple[Figure, Axes]:
-    """Narrow enough to stay legible on a phone. Pages put several side by side."""
+    """Start a figure that is narrow enough to stay legible on a phone."""
     figure = Figure((4.6, height), layout="constrained")
     axes = figure.subplots()
     axes.set_title(title, loc="left", fontsize=11, fontweight="bold", parse_math=False)
@@ -36,12 +36,13 @@ def _percent(share: float, position: float) -> str:
 
 
 def curve_figure(title: str, history: Sequence[Epoch], measure: str, kept_epoch: int) -> Figure:
-    """Train and dev `measure`, which is "accuracy" or "loss"."""
+    """Draw the train and dev curves of `measure`, which is "accuracy" or "loss"."""
     figure, axes = new_figure(title, "epoch", measure, height=2.8)
     numbers = [epoch.number for epoch in history]
+    marker = "." if len(history) < 15 else ""
     for split, colour in (("train", BLUE), ("dev", ORANGE)):
         values = [getattr(epoch, f"{split}_{measure}") for epoch in history]
-        axes.plot(numbers, values, color=colour, label=split, marker="." * (len(values) < 15))
+        axes.plot(numbers, values, color=colour, label=split, marker=marker)
     axes.axvline(kept_epoch, color=GREY, linestyle="--", label=f"kept: epoch {kept_epoch}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if measure == "accuracy":
@@ -61,7 +62,7 @@ def confusion_figure(confusion: list[list[int]], classes: Sequence[str]) -> Figu
     if len(classes) <= _MOST_NAMES:
         names = [name if len(name) <= 16 else f"{name[:15]}…" for name in classes]
         style: dict[str, Any] = {"parse_math": False, "fontsize": 9 if len(classes) <= 10 else 6}
-        axes.set_xticks(range(len(names)), names, rotation=90 * (len(names) > 3), **style)
+        axes.set_xticks(range(len(names)), names, rotation=90 if len(names) > 3 else 0, **style)
         axes.set_yticks(range(len(names)), names, **style)
     if len(classes) <= 10:
         for (row, column), count in np.ndenumerate(counts):
@@ -86,7 +87,7 @@ def calibration_figure(bins: Sequence[ConfidenceBin]) -> Figure:
 def interval_figure(
     title: str, x: str, rows: Sequence[tuple[str, float, tuple[float, float], str]]
 ) -> Figure:
-    """A dot and a bar for each (name, value, interval, colour)."""
+    """Draw a dot and a bar for each (name, value, interval, colour)."""
     figure, axes = new_figure(title, x, height=1.2 + 0.3 * len(rows))
     for position, (_, value, interval, colour) in enumerate(rows):
         axes.plot(interval, [position] * 2, color=colour, linewidth=2.5, solid_capstyle="round")

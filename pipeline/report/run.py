@@ -7,7 +7,8 @@ import numpy as np
 
 from fitgap.errors import some
 from fitgap.files import read_json
-from fitgap.models.architecture import Architecture, Strengths
+from fitgap.models.architecture import Architecture
+from fitgap.models.values import Strengths
 from fitgap.report.console import TextTable, say, show_fields, show_table
 from fitgap.report.diagnosis import diagnose
 from fitgap.scoring.intervals import accuracy_interval

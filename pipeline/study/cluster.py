@@ -22,7 +22,7 @@ from fitgap.settings import Recipe
 from fitgap.study.design import Task
 from fitgap.study.outcomes import Outcome
 from fitgap.study.workers import ONE_THREAD, Pool, make_runner
-from fitgap.training.workload import Workload
+from fitgap.training.fitting import Workload
 
 CONNECT_SECONDS = 5
 _RETRIES = 5  # of a task whose worker or machine died

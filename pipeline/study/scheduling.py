@@ -2,26 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from fitgap.framework import quiet_imports
 from fitgap.study.design import Task
 from fitgap.study.outcomes import Outcome
 from fitgap.study.workers import Pool, local_pool
-from fitgap.training.workload import Workload
+from fitgap.training.fitting import Workload
 
 
-@contextmanager
-def open_pool(workload: Workload, workers: int | None, ray: str | None) -> Iterator[Pool]:
-    """Yield a pool on the Ray cluster at the address `ray`, or else on this machine."""
+def open_pool(
+    workload: Workload, workers: int | None, ray: str | None
+) -> AbstractContextManager[Pool]:
+    """Open a pool on the Ray cluster at the address `ray`, or else on this machine."""
     if ray is None:
-        opening = local_pool(workload, workers)
-    else:
-        with quiet_imports():
-            from fitgap.study.cluster import ray_pool
-        opening = ray_pool(workload, workers, ray)
-    with opening as pool:
-        yield pool
+        return local_pool(workload, workers)
+    with quiet_imports():
+        from fitgap.study.cluster import ray_pool
+    return ray_pool(workload, workers, ray)
 
 
 def run_tasks(

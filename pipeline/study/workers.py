@@ -17,7 +17,7 @@ from fitgap.errors import FitgapError
 from fitgap.framework import collect_garbage_seldom, quiet_imports
 from fitgap.study.design import Task
 from fitgap.study.outcomes import Outcome, run_task
-from fitgap.training.workload import Workload
+from fitgap.training.fitting import Workload
 
 MOST_WORKERS = 8  # on a CPU. Each holds its own copy of the framework, about a gigabyte
 # One thread a run does more than all the threads on one run.

@@ -8,8 +8,8 @@ from typing import Any
 import keras
 
 from fitgap.errors import DivergedError
-from fitgap.models.architecture import Weights
 from fitgap.models.network import values_of
+from fitgap.models.values import Weights
 from fitgap.scoring.metrics import Score
 from fitgap.training.plan import Schedule
 from fitgap.training.result import Epoch

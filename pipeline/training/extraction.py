@@ -102,7 +102,7 @@ class _Extractor:
         return _latest_model[self.identity]
 
     def features(self, view: View, keys: Mapping[int, bytes], positions: np.ndarray) -> np.ndarray:
-        """An image's draws come from its key, so they do not depend on what else was cached."""
+        """Return one batch's features. Draws come from the keys, so the cache cannot sway them."""
         if view.amounts not in self._augmenters:
             self._augmenters[view.amounts] = Augmenter([dict(view.amounts)])
         generators = (np.random.default_rng(list(keys[at])) for at in positions.tolist())

@@ -7,12 +7,12 @@ from keras import ops
 
 from fitgap.augment import Augmenter
 from fitgap.data.feed import Batching
-from fitgap.models.architecture import Strengths, Tensor, Weights
 from fitgap.models.network import TunableNetwork
 from fitgap.models.optimizers import OPTIMIZERS
 from fitgap.models.regularisers import RULES
 from fitgap.models.regularisers.rules import Hyperparameter, LabelRule
 from fitgap.models.regularisers.weight_average import WeightAverage
+from fitgap.models.values import Strengths, Tensor, Weights
 from fitgap.settings import Recipe
 from fitgap.training.device.fusion import fused
 from fitgap.training.device.policy import Policy

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, replace
 
 from fitgap.errors import FitgapError, reported
-from fitgap.models.architecture import Architecture, Defaults, ModelError, Problem, Strengths
+from fitgap.models.architecture import Architecture, Defaults, ModelError, Problem
 from fitgap.models.families import family_of
+from fitgap.models.values import Strengths
 from fitgap.settings import CompareSettings, Recipe
 from fitgap.settings.checks import option
 from fitgap.settings.strengths import STRENGTHS

@@ -7,8 +7,9 @@ from typing import Generic, TypeVar
 from fitgap.data.levels import Levels
 from fitgap.data.source import PixelRange
 from fitgap.files import read_json
-from fitgap.models.architecture import Architecture, Strengths
+from fitgap.models.architecture import Architecture
 from fitgap.models.families import family_of
+from fitgap.models.values import Strengths
 from fitgap.scoring.metrics import ClassScore, Gap, Score
 from fitgap.scoring.review import Review
 from fitgap.settings import Recipe

@@ -7,8 +7,8 @@ import numpy as np
 from keras import ops
 
 from fitgap.data.feed import Batching
-from fitgap.models.architecture import Tensor, Weights
 from fitgap.models.network import TunableNetwork
+from fitgap.models.values import Tensor, Weights
 from fitgap.training.batches import in_padded_batches
 from fitgap.training.device.hardware import exact_float32
 from fitgap.training.device.policy import Policy

@@ -13,7 +13,7 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
 
 from fitgap.files import recorded
-from fitgap.models.architecture import Weights
+from fitgap.models.values import Weights
 from fitgap.training.result import Epoch
 
 _HISTOGRAM_EVERY = 5

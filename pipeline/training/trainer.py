@@ -11,8 +11,9 @@ from fitgap.data.feed import Batching, Feed
 from fitgap.data.store import Images
 from fitgap.data.stratify import spread_sample
 from fitgap.errors import reported
-from fitgap.models.architecture import ModelError, Weights
+from fitgap.models.architecture import ModelError
 from fitgap.models.network import TunableNetwork, values_of
+from fitgap.models.values import Weights
 from fitgap.scoring.metrics import Score, score
 from fitgap.settings import Recipe
 from fitgap.training import plan
@@ -23,10 +24,9 @@ from fitgap.training.device.hardware import exact_float32
 from fitgap.training.device.policy import Policy, policy_for
 from fitgap.training.device.replicas import Replicas
 from fitgap.training.device.resident import DeviceImages
-from fitgap.training.fitting import Fit
+from fitgap.training.fitting import Fit, Workload
 from fitgap.training.learner import Learner
 from fitgap.training.scorer import Scorer
-from fitgap.training.workload import Workload
 
 _STARTING_SAMPLE = 128
 

@@ -237,3 +237,10 @@ def test_untidy_and_several_labels(tmp_path, cells, classes, several):
     assert list(collection.classes) == classes
     said = [note.split(": ")[1].split(". ")[0] for note in collection.notes if "Several" in note]
     assert said == ([several] if several else [])
+
+
+def test_a_row_with_no_path_does_not_hide_a_table_that_agrees_with_the_file_names(tmp_path):
+    names = numbered("cat.", "dog.", count=3)
+    write_pictures(tmp_path, names)
+    write(tmp_path / "t.csv", ("path", "kind"), *((name, name[0]) for name in names), ("", "d"))
+    assert load(tmp_path).classes == ("cat", "dog")

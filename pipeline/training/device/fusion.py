@@ -5,7 +5,7 @@ from typing import Any
 
 import keras
 
-from fitgap.models.architecture import Tensor
+from fitgap.models.values import Tensor
 from fitgap.training.device.transforms import compiled
 
 

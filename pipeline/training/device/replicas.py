@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 
-from fitgap.models.architecture import Tensor
+from fitgap.models.values import Tensor
 
 
 class Replicas:

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 
 from fitgap.data.store import Images
-from fitgap.models.architecture import Tensor
+from fitgap.models.values import Tensor
 
 _BYTES_AT_ONCE = 2**24
 _ALIGNMENT = 64  # bytes

@@ -5,8 +5,8 @@ from typing import Any
 
 import keras
 
-from fitgap.models.architecture import Tensor
 from fitgap.models.keras_internals import sublayers
+from fitgap.models.values import Tensor
 
 
 def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
