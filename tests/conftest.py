@@ -5,6 +5,9 @@ from hypothesis import settings
 
 from fitgap.framework import quiet_imports
 
+# Each core has a test process of its own, and more threads would only contend.
+for library in ("TF_NUM_INTRAOP", "TF_NUM_INTEROP", "OMP_NUM", "OPENBLAS_NUM"):
+    os.environ.setdefault(f"{library}_THREADS", "1")
 with quiet_imports():  # as the commands load it
     import keras  # noqa: F401
 os.environ["COLUMNS"] = "120"

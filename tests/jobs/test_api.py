@@ -55,7 +55,7 @@ def test_a_users_network_is_trained_afresh_on_arrays_and_left_untouched():
     before = network.get_weights()
     run = fitgap.train((IMAGES, LABELS), network=network, reg="l1,dropout", l1=0.01, epochs=60)
     assert run.result.dev.accuracy > 0.9 and run.result.zero_weight_share > 0.3
-    assert run.result.strengths.dropout[0] == 0.5
+    assert run.result.strengths["dropout"][0] == 0.5
     np.testing.assert_equal(network.get_weights(), before)
     trained = run.load_model().get_layer("network")
     np.testing.assert_equal(trained.get_layer("base").get_weights(), before[3:5])

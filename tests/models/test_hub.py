@@ -8,8 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from fitgap.models.hub import PINNED
-from fitgap.settings.models import BACKBONES
+from fitgap.models.hub import BACKBONES, PINNED
 from support import python
 
 pytest.importorskip("huggingface_hub")

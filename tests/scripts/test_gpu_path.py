@@ -37,7 +37,9 @@ def command(monkeypatch, tmp_path):
 @EACH_CARD
 def test_the_main_job_and_a_study_of_the_course_photos(imitate, command, card, precision):
     imitate(card)
-    run = command("train", "--reg l2 --epochs 10", "result.json")
+    run = command(
+        "train", "--reg l2 --widths 8,16,32 --learning-rate 0.003 --epochs 15", "result.json"
+    )
     assert (run["machine"]["device"], run["machine"]["precision"]) == (f"GPU ({card})", precision)
     assert run["train"]["loss"] < 0.8 * run["history"][0]["train_loss"]
     assert run["train"]["balanced_accuracy"] > 0.6  # chance is 0.5

@@ -15,7 +15,7 @@ from fitgap.scripts import train
 from support import python, tinted
 
 RECIPE = (
-    "--widths 4,32 --reg l2,dropout,weight-average --augment alternate-flip,zoom,mixup "
+    "--model mlp --widths 32 --reg l2,dropout,weight-average --augment alternate-flip,zoom,mixup "
     "--batch-size 8 --epochs 300 --min-steps 1500 --patience 200"
 )
 # Forked from one process that has done the importing, so that a start costs little.

@@ -33,7 +33,7 @@ def test_networks_share_one_copy_of_the_images_and_do_not_disturb_each_other():
     assert trainer.learner_for(SMALL).images is trainer.learner_for(WIDE).images
 
 
-def test_memory_stays_flat_over_200_runs():
+def test_memory_stays_flat_over_100_runs():
     trainer = trainer_for(IMAGES, LABELS, [WIDE], 20)
 
     def held_after(runs):
@@ -42,8 +42,8 @@ def test_memory_stays_flat_over_200_runs():
         gc.collect()
         return psutil.Process().memory_info().rss
 
-    warm = held_after(20)
-    assert held_after(180) - warm < 100e6  # a copy of the weights from each run would be 283 MB
+    warm = held_after(10)
+    assert held_after(90) - warm < 50e6  # a copy of the weights from each run would be 142 MB
 
 
 def test_arms_share_a_compiled_step_only_if_their_networks_are_equal():

@@ -66,6 +66,7 @@ def test_a_seed_repeats_a_run_and_another_does_not(trainer):
 
 def test_each_strength_takes_effect_with_no_new_trace(monkeypatch):
     fresh, traces = make(FULL, replace(BARE, augment=("alternate-flip",))), []
+    fresh.learner_for(FULL)  # Keras reads the signature of `call` when a model is made
     call = Learner.call
     monkeypatch.setattr(Learner, "call", lambda *a, **k: traces.append(1) or call(*a, **k))
     bare = flat(fresh.fit(BARE, TRAIN, DEV, seed=0))
