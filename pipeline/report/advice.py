@@ -1,13 +1,17 @@
 """What a study found, in plain words. Bias and variance are treated apart."""
 
+import math
 from dataclasses import fields, replace
 
 from fitgap.errors import some
 from fitgap.report.diagnosis import BIAS_ERROR, VARIANCE_GAP
+from fitgap.scoring.intervals import NEGLIGIBLE, Estimate
 from fitgap.settings import CompareSettings, DataSettings, TrainSettings
 from fitgap.settings.options import as_options
 from fitgap.study.arms import plan_arms
 from fitgap.study.findings import Study
+
+_MOST_REPEATS, _MOST_GROWTH = 10, 10  # that are worth advising
 
 
 def quoted(*arms: str) -> str:
@@ -16,36 +20,30 @@ def quoted(*arms: str) -> str:
 
 
 def headline(study: Study) -> str:
-    """Say which arms helped or hurt, and which scored best."""
+    """Say in one sentence which arm to train, and why."""
     reference, best = study.arms[0], study.best_arm
-    by_verdict = {
-        verdict: [arm.name for arm in study.arms if arm.verdict == verdict]
-        for verdict in ("helps", "hurts")
-    }
+    name, other = quoted(best.name), quoted(reference.name)
     if len(study.arms) == 1:
-        only = quoted(reference.name)
-        return f"Every arm but {only} diverged. It holds out {reference.accuracy:.1%}."
-    if by_verdict["helps"]:
-        text = f"Better than {quoted(reference.name)}: {quoted(*by_verdict['helps'])}."
-    else:
-        text = f"No arm is clearly better than {quoted(reference.name)}."
-    if by_verdict["hurts"]:
-        text += f" Worse: {quoted(*by_verdict['hurts'])}."
+        return f"Every arm but {name} diverged, and it holds out {best.accuracy:.1%}."
     if best is reference:
-        return f"{text} It scored best itself, with {best.accuracy:.1%} held-out accuracy."
-    return (
-        f"{text} The best Brier score is from {quoted(best.name)}, whose held-out accuracy is "
-        f"{best.accuracy:.1%} against {reference.accuracy:.1%}."
-    )
+        return f"Keep {name}: it holds out {best.accuracy:.1%}, and no arm scored better."
+    scores = f"holds out {best.accuracy:.1%}, against {reference.accuracy:.1%}"
+    if best.verdict == "helps":
+        return f"Train {name}: it {scores} for {other}."
+    return f"No arm is proven better than {other}, but {name} scored best and {scores}."
 
 
 def advice(study: Study) -> list[tuple[str, str]]:
     """Return some paragraphs on what to do next, each with its topic."""
     paragraphs = {
+        "Helps": quoted(*_named(study, "helps")),
+        "Hurts": quoted(*_named(study, "hurts")),
+        "No matter": _negligible(study),
         "Diverged": _diverged(study),
         "Bias": _bias(study),
         "Variance": _variance(study),
         "Caution": _false_closures(study),
+        "Too weak": _too_weak(study),
         "Unclear": _unclear(study),
         "More data": _more_data(study),
     }
@@ -61,6 +59,18 @@ def train_command(study: Study, settings: CompareSettings) -> str:
         planned = next(arm.recipe for arm in plan_arms(settings) if arm.name == study.best)
         recipe = replace(recipe, epochs=planned.epochs)
     return f"fitgap train {as_options(TrainSettings(**chosen | vars(recipe)))}".strip()
+
+
+def _named(study: Study, verdict: str) -> list[str]:
+    """From the largest change in Brier score to the smallest."""
+    arms = sorted(study.arms, key=lambda arm: -abs(arm.brier - study.arms[0].brier))
+    return [arm.name for arm in arms if arm.verdict == verdict]
+
+
+def _negligible(study: Study) -> str:
+    if not (names := _named(study, "negligible")):
+        return ""
+    return f"With {quoted(*names)}, the Brier score changes by under {NEGLIGIBLE:.0%}."
 
 
 def _diverged(study: Study) -> str:
@@ -101,8 +111,9 @@ def _variance(study: Study) -> str:
             f"({study.majority_accuracy:.0%}): check the labels, or collect more images."
         )
     if best.gap > VARIANCE_GAP:
-        model = "" if best.recipe.model == "pretrained" else "--model pretrained or "
-        return f"{text} To close the rest, add images, or try {model}a --sweep of higher strengths."
+        if any(arm.recipe.model == "pretrained" for arm in study.arms):
+            return f"{text} More images would close some of the rest."
+        return f"{text} A backbone often gains more than any regulariser: try --arms pretrained."
     return f"{text} Little is left for a regulariser to close."
 
 
@@ -114,23 +125,40 @@ def _false_closures(study: Study) -> str:
     return f"With {arms}, the gap closed only because training accuracy fell. That is no gain."
 
 
+def _too_weak(study: Study) -> str:
+    names = [arm.name for arm in study.arms if arm.verdict == "unclear" and not arm.acted]
+    if not names:
+        return ""
+    return (
+        f"With {quoted(*names)}, training hardly differed, so nothing was put to the test. "
+        "For a regulariser, try higher strengths with --sweep."
+    )
+
+
 def _unclear(study: Study) -> str:
-    unclear = {a.name: a.change for a in study.arms if a.change and a.verdict == "unclear"}
-    same = [name for name, change in unclear.items() if not change.brier.detectable]
-    # No study of n images can see less than about 3 / n: the rule of three.
-    sizes = [
-        f"{quoted(name)} {change.brier.detectable:.2g} "
-        f"(accuracy: {100 * max(change.accuracy.detectable, 3 / study.count):.1f} points)"
-        for name, change in sorted(unclear.items(), key=lambda arm: arm[1].brier.detectable)
-        if name not in same
+    """Arms that need the same are named together, from the nearest to a verdict."""
+    changes = {a.name: a.change.brier for a in study.arms if a.change and a.acted}
+    needs = {n: _to_decide(study, changes[n]) for n in _named(study, "unclear") if n in changes}
+    clauses = [
+        f"{need} for {quoted(*(name for name in needs if needs[name] == need))}"
+        for need in dict.fromkeys(needs.values())
     ]
-    sentences = [f"No answer changed at all with {quoted(*same)}."] if same else []
-    if sizes:
-        sentences.append(
-            "It does not mean no effect. The study would probably have seen a change in Brier "
-            f"score of: {', '.join(sizes)}. More --repeats or more images show smaller ones."
-        )
-    return " ".join(sentences)
+    return (
+        f"If the changes stay as measured, a verdict takes {'; '.join(clauses)}." if needs else ""
+    )
+
+
+def _to_decide(study: Study, change: Estimate) -> str:
+    """A verdict comes once the interval leaves zero, or fits within what is negligible."""
+    size, reach = abs(change.value), change.high - change.value
+    wanted = max(size, NEGLIGIBLE * study.arms[0].brier - size, 1e-9)
+    if wanted > change.least_reach:
+        growth = (reach**2 - change.least_reach**2) / (wanted**2 - change.least_reach**2)
+        if (repeats := max(study.repeats + 1, math.ceil(study.repeats * growth))) <= _MOST_REPEATS:
+            return f"about --repeats {repeats}"
+    if (growth := (reach / wanted) ** 2) > _MOST_GROWTH:
+        return f"over {_MOST_GROWTH} times as many images"
+    return f"about {max(2, math.ceil(growth))} times as many images"
 
 
 def _more_data(study: Study) -> str:

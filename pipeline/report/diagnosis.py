@@ -1,7 +1,9 @@
 """Says in plain words whether a run suffers from bias, variance, both or neither."""
 
+from fitgap.models.hub import BACKBONES, full_name
 from fitgap.scoring.intervals import accuracy_interval
 from fitgap.settings import Recipe
+from fitgap.training.features import cached_backbone
 from fitgap.training.result import Result
 
 # Rules of thumb for a task that people do almost without error.
@@ -50,20 +52,19 @@ def _against_bias(result: Result, recipe: Recipe) -> str:
 
 
 def _against_variance(result: Result, recipe: Recipe) -> str:
-    wanted = ("l2", "dropout") if result.architecture.dropout_sites else ("l2",)
-    ideas = []
-    for option, chosen, useful in (
-        ("--reg", recipe.reg, wanted),
-        ("--augment", recipe.augment, ("auto-flip", "zoom", "shift")),
-    ):
-        has = {*chosen, "auto-flip"} if {"flip", "alternate-flip"} & set(chosen) else chosen
-        if missing := [name for name in useful if name not in has]:
-            ideas.append(f"{option} {','.join((*chosen, *missing))}")
-    if not recipe.early_stop:
-        ideas.append("early stopping")
-    ideas = ideas or ["tune.py"]
+    """The largest lever comes first, and nothing that is on already is named."""
+    ideas, best_backbone = [], next(iter(BACKBONES))
     if recipe.model != "pretrained":
         ideas.append("--model pretrained")
+    elif recipe.backbone and full_name(recipe.backbone) != full_name(best_backbone):
+        ideas.append(f"--backbone {best_backbone}")
+    useful = ("l2", "dropout") if result.architecture.dropout_sites else ("l2",)
+    if missing := [name for name in useful if name not in recipe.reg]:
+        ideas.append(f"--reg {','.join((*recipe.reg, *missing))}")
+    if not recipe.augment and not cached_backbone(recipe):
+        ideas.append("--augment auto-flip,zoom")
+    if not recipe.early_stop:
+        ideas.append("--early-stop")
     return _either([*ideas, "more images"])
 
 

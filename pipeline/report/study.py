@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from fitgap.models.families import family_of
-from fitgap.report.advice import advice, headline, quoted, train_command
+from fitgap.report.advice import advice, headline, train_command
 from fitgap.report.console import TextTable, counted, say, show_fields, show_list, show_table
 from fitgap.report.data import show_caveats
 from fitgap.scoring.intervals import Estimate
@@ -20,25 +20,24 @@ _LONG = 5e9  # pixels to train on: about a quarter of an hour for cnn, on two co
 def verdict_table(study: Study) -> TextTable:
     """Return each arm's verdict, with its changes from the reference."""
     return TextTable(
-        ("arm", "verdict", "Brier", "change in Brier", "in accuracy, points"),
+        ("arm", "verdict", "change in Brier", "in accuracy, points"),
         [
             (
                 arm.name,
                 arm.verdict,
-                f"{arm.brier:.4f}",
                 _interval(arm.change.brier, 1, 4) if arm.change else "",
                 _interval(arm.change.accuracy, 100, 1) if arm.change else "",
             )
             for arm in study.arms
         ]
-        + [(name, "diverged", "", "", "") for name in study.diverged],
+        + [(name, "diverged", "", "") for name in study.diverged],
     )
 
 
 def gap_table(study: Study) -> TextTable:
     """Return each arm's train and held-out scores, and the gap between them."""
     return TextTable(
-        ("arm", "train", "held out", "balanced", "gap", "train loss", "held-out loss"),
+        ("arm", "train", "held out", "balanced", "gap", "train loss", "loss", "Brier"),
         [
             (
                 arm.name,
@@ -46,6 +45,7 @@ def gap_table(study: Study) -> TextTable:
                 f"{arm.gap:+z.1%}",
                 f"{arm.train_loss:.3f}",
                 f"{arm.loss:.3f}",
+                f"{arm.brier:.4f}",
             )
             for arm in study.arms
         ],
@@ -84,28 +84,24 @@ def show_study(study: Study, settings: CompareSettings, folder: Path) -> None:
     show_table(gap_table(study))
     show_table(verdict_table(study))
     say()
+    say(headline(study), style="bold")
+    say(f"  {train_command(study, settings)}\n")
+    show_fields(advice(study))
     show_caveats(folder, folds_only=True)
-    show_list(
-        "Most likely mislabelled (more in mistakes.csv):",
-        [
+    if study.can_doubt_labels:
+        suspects = [
             f"{image.path}: labelled {image.label}, looks like {image.predicted} "
             f"({image.confidence:.0%})"
             for image in study.review.mistakes[:_SUSPECTS_SHOWN]
-            if study.has_learnt
-        ],
-        rest_in="mistakes.csv",
-    )
+        ]
+        show_list("Most likely mislabelled (more in mistakes.csv):", suspects, "mistakes.csv")
     say()
     curves = f"tensorboard --logdir {shlex.quote(str(folder / 'tensorboard'))}"
     show_fields([("Report", str(folder / "report.html")), ("Curves", curves)])
-    say()
-    say(headline(study), style="bold")
-    show_fields(advice(study))
-    say(f"\nTo train {quoted(study.best)}:\n  {train_command(study, settings)}")
 
 
 def _interval(estimate: Estimate, scale: float, digits: int) -> str:
     value, low, high = (
         f"{scale * end:+z.{digits}f}" for end in (estimate.value, estimate.low, estimate.high)
     )
-    return f"{value} ({low}, {high})"
+    return f"{value} ({low} to {high})"

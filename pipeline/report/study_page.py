@@ -14,10 +14,17 @@ from fitgap.report.predictions import PICTURES, save_review
 from fitgap.report.study import gap_table, verdict_table
 from fitgap.settings import CompareSettings
 from fitgap.settings.options import as_options
+from fitgap.study.arms import swept_values
 from fitgap.study.findings import Study
 from fitgap.training.result import Epoch
 
-_COLOURS = {"baseline": "black", "helps": draw.GREEN, "hurts": draw.RED, "unclear": draw.GREY}
+_COLOURS = {
+    "baseline": "black",
+    "helps": draw.GREEN,
+    "hurts": draw.RED,
+    "negligible": draw.BLUE,
+    "unclear": draw.GREY,
+}
 _COLUMNS = (
     *("name", "verdict", "brier", "accuracy", "balanced_accuracy", "loss"),
     *("train_accuracy", "train_loss", "gap", "gap_loss", "kept_epoch"),
@@ -25,7 +32,9 @@ _COLUMNS = (
 
 
 def write_study_page(folder: Path) -> None:
+    """Write a study's page, figures and tables."""
     study = read_json(folder / "study.json", Study)
+    settings = read_json(folder / "settings.json", CompareSettings)
     _save_tables(folder, study)
     curves = _curve_figures(study)
     figures = {
@@ -36,6 +45,8 @@ def write_study_page(folder: Path) -> None:
     }
     if study.learning_curve:
         figures["learning-curve"] = _learning_figure(study)
+    if settings.sweep:
+        figures["sweep"] = _sweep_figure(study, settings.sweep)
     write_page(
         folder,
         "study.html",
@@ -45,7 +56,7 @@ def write_study_page(folder: Path) -> None:
         audit=read_json(folder / "audit.json", Audit),
         headline=headline(study),
         advice=advice(study),
-        command=train_command(study, read_json(folder / "settings.json", CompareSettings)),
+        command=train_command(study, settings),
         verdicts=verdict_table(study),
         gaps=gap_table(study),
         recipes=[(arm.name, as_options(arm.recipe)) for arm in study.arms],
@@ -110,13 +121,34 @@ def _curve_figures(study: Study) -> dict[str, Figure]:
     return figures
 
 
+def _sweep_figure(study: Study, sweep: str) -> Figure:
+    name, value_of = sweep.partition("=")[0].strip(), swept_values(sweep)
+    arms = sorted((a for a in study.arms if a.name in value_of), key=lambda a: value_of[a.name])
+    values, reference = [value_of[arm.name] for arm in arms], study.arms[0]
+    figure, axes = draw.new_figure(f"Accuracy against {name}", name, "accuracy")
+    for label, measure, colour in (
+        ("train", "train_accuracy", draw.BLUE),
+        ("held out", "accuracy", draw.ORANGE),
+    ):
+        axes.plot(values, [getattr(arm, measure) for arm in arms], "o-", color=colour, label=label)
+        axes.axhline(getattr(reference, measure), color=colour, linestyle=":")
+    axes.plot([], [], color=draw.GREY, linestyle=":", label=reference.name)
+    lows, highs = ([arm.accuracy_interval[end] for arm in arms] for end in (0, 1))
+    axes.fill_between(values, lows, highs, color=draw.ORANGE, alpha=0.15, linewidth=0)
+    if values and values[-1] >= 10 * values[0] > 0:
+        axes.set_xscale("log")
+    draw.as_percent(axes)
+    axes.legend(frameon=False, fontsize=9)
+    return figure
+
+
 def _learning_figure(study: Study) -> Figure:
     figure, axes = draw.new_figure("Would more data help?", "training images", "held-out accuracy")
     names = dict.fromkeys(point.arm for point in study.learning_curve)
     for name, colour in zip(names, (draw.GREY, draw.BLUE), strict=False):
         points = [point for point in study.learning_curve if point.arm == name]
         counts = [point.train_count for point in points]
-        value, low, high, _ = zip(*(astuple(point.accuracy) for point in points), strict=True)
+        value, low, high, *_ = zip(*(astuple(point.accuracy) for point in points), strict=True)
         axes.plot(counts, value, "o-", color=colour, label=name)
         axes.fill_between(counts, low, high, color=colour, alpha=0.15, linewidth=0)
     draw.as_percent(axes)

@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri, roots_hermitenorm, stdtrit
 
 ERROR_RATE = 0.05
 POWER = 0.8
-RESAMPLES = 2000
-_WEIGHTS_PER_BLOCK = 2**22
+NEGLIGIBLE = 0.05  # of the reference's Brier score
 
-Verdict = Literal["baseline", "helps", "hurts", "unclear"]
+# A few trainings can agree by luck, so the degrees of freedom never pass this many times theirs.
+# In simulations, 1 made intervals a third too wide, and no limit gave 8% of studies a false verdict.
+_MOST_FREEDOM = 1.5
+_ROUNDING = 1e-6  # which alone can separate two arms that give the same answers
+
+Verdict = Literal["baseline", "helps", "hurts", "negligible", "unclear"]
 
 
 @dataclass(frozen=True)
@@ -21,12 +26,14 @@ class Estimate:
 
     Attributes:
         detectable: the size of true value that the interval would show four times in five.
+        least_reach: how far the interval would reach after endless repeats on the same images.
     """
 
     value: float
     low: float
     high: float
     detectable: float
+    least_reach: float = 0.0
 
 
 def accuracy_interval(accuracy: float, count: int) -> tuple[float, float]:
@@ -38,52 +45,74 @@ def accuracy_interval(accuracy: float, count: int) -> tuple[float, float]:
 
 
 def estimate(
-    values: Sequence[np.ndarray],
-    groups: Sequence[np.ndarray],
-    comparisons: int = 1,
-    resamples: int = RESAMPLES,
+    values: Sequence[np.ndarray], groups: Sequence[np.ndarray], error_rate: float = ERROR_RATE
 ) -> list[Estimate]:
-    """Return the mean of each column over all images and folds, with its interval.
+    """Return the mean of each column over all images and trainings, with its interval.
 
-    Chance enters twice: in which images there are, and in how each training went. So a resample
-    draws both the image groups and the folds of all the repeats.
+    Chance enters twice: in which images there are, and in how each training went. So the variance
+    is clustered both ways, less what the two have in common (Cameron, Gelbach and Miller, 2011).
 
     Args:
         values: for each fold of each repeat, `[images, columns]`.
         groups: for each fold, the group of each of its images.
-        comparisons: the intervals hold together for this many at once (Bonferroni).
     """
-    names, numbers = np.unique(np.concatenate(groups), return_inverse=True)
-    groups = np.split(numbers, np.cumsum([len(fold) for fold in groups[:-1]]))
-    counted = [np.column_stack([fold, np.ones(len(fold))]) for fold in values]
-    random = np.random.default_rng(0)
+    stacked = np.vstack(values)
+    means = stacked.mean(axis=0)
+    group = np.unique(np.concatenate(groups), return_inverse=True)[1]
+    training = np.repeat(np.arange(len(values)), [len(fold) for fold in values])
+    cell = np.unique(group * len(values) + training, return_inverse=True)[1]
 
-    def draw(count: int, items: int) -> np.ndarray:
-        # The Bayesian bootstrap's weights: unlike counts, they never leave a resample empty.
-        return random.standard_exponential((count, items))
+    def clustered_variance(cluster: np.ndarray) -> tuple[np.ndarray, int]:
+        totals = np.array([np.bincount(cluster, column) for column in (stacked - means).T])
+        freedom = max(1, totals.shape[1] - 1)
+        return np.square(totals / len(stacked)).sum(axis=1) * (freedom + 1) / freedom, freedom
 
-    means = []
-    block = int(np.clip(_WEIGHTS_PER_BLOCK // len(names), 1, resamples))
-    for _ in range(0, resamples, block):
-        group_weights, fold_weights = draw(block, len(names)), draw(block, len(values))
-        by_fold = [group_weights[:, at] @ fold for at, fold in zip(groups, counted, strict=True)]
-        totals = np.einsum("rf,frc->rc", fold_weights, np.array(by_fold))
-        means.append(totals[:, :-1] / totals[:, -1:])
-
-    # With few folds that bootstrap is too narrow by this factor, and its spread is itself unsure.
-    units = min(len(values), len(names))
-    errors = np.vstack(means).std(axis=0) * np.sqrt((units + 1) / (units - 1))
-    reach = stdtrit(units - 1, 1 - ERROR_RATE / (2 * comparisons))
-    seen = reach + stdtrit(units - 1, POWER)
-    return [
-        Estimate(*map(float, (mean, mean - reach * error, mean + reach * error, seen * error)))
-        for mean, error in zip(np.vstack(values).mean(axis=0), errors, strict=True)
-    ]
-
-
-def verdict(brier_change: Estimate) -> Verdict:
-    """Say whether an arm's change in Brier score is clearly for the better or the worse."""
-    # Rounding alone can separate two arms that give the same answers.
-    return (
-        "helps" if brier_change.high < -1e-6 else "hurts" if brier_change.low > 1e-6 else "unclear"
+    (by_group, groups_free), (by_training, trainings_free), (by_cell, _) = map(
+        clustered_variance, (group, training, cell)
     )
+    excess = np.maximum(by_training - by_cell, 0)
+    variance = by_group + excess
+    # Satterthwaite's degrees of freedom.
+    doubt = by_group**2 / groups_free + np.where(excess > 0, by_training, 0) ** 2 / trainings_free
+    freedom = np.clip(
+        variance**2 / np.maximum(doubt, np.finfo(float).tiny),
+        min(groups_free, trainings_free),
+        _MOST_FREEDOM * trainings_free,
+    )
+    reach = stdtrit(freedom, 1 - error_rate / 2) * np.sqrt(variance)
+    detectable = reach + stdtrit(freedom, POWER) * np.sqrt(variance)
+    least = ndtri(1 - error_rate / 2) * np.sqrt(np.maximum(by_group - by_cell, 0))
+    rows = np.column_stack([means, means - reach, means + reach, detectable, least])
+    return [Estimate(*row) for row in rows.tolist()]
+
+
+def error_rate_for_each(changes: np.ndarray) -> float:
+    """Return the error rate at which the intervals of several arms hold together (Dunnett, 1955).
+
+    Args:
+        changes: `[predictions, arms]`, each arm less their shared reference, which correlates them.
+    """
+    arms = changes.shape[1]
+    varying = changes[:, changes.std(axis=0) > 0]
+    correlation = 0.0
+    if (count := varying.shape[1]) > 1:
+        # At most what a shared reference gives. More comes from a few arms that are alike.
+        correlation = np.clip(np.corrcoef(varying.T)[np.triu_indices(count, 1)].mean(), 0, 0.5)
+    nodes, weights = roots_hermitenorm(32)
+    shared, own = np.sqrt(correlation) * nodes, np.sqrt(1 - correlation)
+
+    def surplus_coverage(limit: float) -> float:
+        inside = ndtr((limit - shared) / own) - ndtr((-limit - shared) / own)
+        return np.average(inside**arms, weights=weights) - (1 - ERROR_RATE)
+
+    return float(2 * ndtr(-brentq(surplus_coverage, 1, 6)))
+
+
+def verdict(change: Estimate, reference_brier: float, acted: bool) -> Verdict:
+    """Judge an arm by its change in Brier score. Only an arm that `acted` can be negligible."""
+    if change.high < -_ROUNDING:
+        return "helps"
+    if change.low > _ROUNDING:
+        return "hurts"
+    is_small = max(-change.low, change.high) < NEGLIGIBLE * reference_brier
+    return "negligible" if is_small and acted else "unclear"

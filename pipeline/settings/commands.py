@@ -65,7 +65,7 @@ class CompareSettings(CrossValidated):
     epochs: Count | None = None
     """The longest run. Default: as in train, but a small set is lengthened to 350 steps."""
     arms: tuple[str, ...] | None = None
-    """Standard arms, or any regulariser or augmentation: l2,mixup,all. Default: the standard."""
+    """Standard arms, or any regulariser, augmentation, model or backbone: l2,mixup,pretrained."""
     arm: UseAppendAction[tuple[str, ...]] = ()
     """An arm of your own, as options added to the baseline: "strong: --reg l2 --l2 0.05"."""
     sweep: str | None = None

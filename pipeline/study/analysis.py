@@ -8,7 +8,7 @@ import numpy as np
 
 from fitgap.data.collection import Collection
 from fitgap.scoring.calibration import calibrated
-from fitgap.scoring.intervals import accuracy_interval, estimate, verdict
+from fitgap.scoring.intervals import accuracy_interval, error_rate_for_each, estimate, verdict
 from fitgap.scoring.metrics import brier, score
 from fitgap.scoring.review import review
 from fitgap.study.arms import Arm
@@ -22,6 +22,8 @@ Load = Callable[[Arm, Fold, float], Outcome]
 # The columns of a fold's measures, in the order of `Change`'s fields.
 _BRIER, _ACCURACY, _TRAIN_ACCURACY, _GAP = range(4)
 _NOTABLE = 0.02
+_ACTED = 0.05  # a change in training loss, at any epoch
+_CALIBRATION_IMAGES = 2000
 
 
 class _Scored(NamedTuple):
@@ -30,6 +32,10 @@ class _Scored(NamedTuple):
     outcomes: list[Outcome]
     probabilities: list[np.ndarray]
     measures: list[np.ndarray]
+
+    @property
+    def curve(self) -> list[Epoch]:
+        return _mean_curve([outcome.history for outcome in self.outcomes])
 
     def less(self, other: "_Scored") -> list[np.ndarray]:
         return [own - theirs for own, theirs in zip(self.measures, other.measures, strict=True)]
@@ -46,8 +52,10 @@ def analyse(
     curve_arms = [arm for arm in design.curve_arms if design.fractions and arm.name not in diverged]
     design = replace(design, arms=[arm for arm in design.arms if arm.name not in diverged])
     scored = [_score(design, collection, load, arm, 1.0) for arm in design.arms]
+    changes = [np.vstack(own.less(scored[0]))[:, _BRIER] for own in scored[1:] or scored]
+    error_rate = error_rate_for_each(np.column_stack(changes))
     results = [
-        _arm_result(design, collection, arm, own, scored[0])
+        _arm_result(design, collection, arm, own, scored[0], error_rate)
         for arm, own in zip(design.arms, scored, strict=True)
     ]
     best = int(np.argmin([result.brier for result in results]))
@@ -75,15 +83,13 @@ def analyse(
 def _score(
     design: Design, collection: Collection, load: Load, arm: Arm, fraction: float
 ) -> _Scored:
-    scored = _Scored([], [], [])
-    for fold in design.folds:
-        outcome, labels = load(arm, fold, fraction), collection.labels[fold.scored]
-        probabilities = calibrated(
-            outcome.scored_logits, outcome.dev_logits, collection.labels[fold.dev]
-        )
+    scored = _Scored([load(arm, fold, fraction) for fold in design.folds], [], [])
+    for fold, outcome in zip(design.folds, scored.outcomes, strict=True):
+        labels = collection.labels[fold.scored]
+        logits, positions = _held_out_elsewhere(fold, design.folds, scored.outcomes)
+        probabilities = calibrated(outcome.scored_logits, logits, collection.labels[positions])
         correct = outcome.scored_logits.argmax(axis=1) == labels
         train = np.full(len(labels), outcome.train_accuracy)
-        scored.outcomes.append(outcome)
         scored.probabilities.append(probabilities)
         scored.measures.append(
             np.column_stack([brier(probabilities, labels), correct, train, train - correct])
@@ -91,18 +97,44 @@ def _score(
     return scored
 
 
+def _held_out_elsewhere(
+    fold: Fold, folds: list[Fold], outcomes: list[Outcome]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The logits and positions that choose a fold's temperature. None is of an image in the fold.
+
+    They are those of its own dev images, and those that its repeat scores in the other folds.
+    """
+    parts = [
+        (outcome.dev_logits, other.dev) if other is fold else (outcome.scored_logits, other.scored)
+        for other, outcome in zip(folds, outcomes, strict=True)
+        if other.repeat == fold.repeat
+    ]
+    logits, positions = map(np.concatenate, zip(*parts, strict=True))
+    stride = 1 + len(positions) // _CALIBRATION_IMAGES
+    return logits[::stride], positions[::stride]
+
+
 def _groups(design: Design, collection: Collection) -> list[np.ndarray]:
     return [collection.groups[fold.scored] for fold in design.folds]
 
 
 def _arm_result(
-    design: Design, collection: Collection, arm: Arm, own: _Scored, reference: _Scored
+    design: Design,
+    collection: Collection,
+    arm: Arm,
+    own: _Scored,
+    reference: _Scored,
+    error_rate: float,
 ) -> ArmResult:
     groups = _groups(design, collection)
     means = estimate(own.measures, groups)
-    change = None
-    if own is not reference:
-        change = Change(*estimate(own.less(reference), groups, comparisons=len(design.arms) - 1))
+    change = (
+        None if own is reference else Change(*estimate(own.less(reference), groups, error_rate))
+    )
+    acted, reference_brier = (
+        _has_acted(own, reference),
+        np.vstack(reference.measures)[:, _BRIER].mean(),
+    )
     held_out = score(
         np.vstack([outcome.scored_logits for outcome in own.outcomes]),
         collection.labels[np.concatenate([fold.scored for fold in design.folds])],
@@ -110,11 +142,11 @@ def _arm_result(
     train_loss = float(
         np.average([o.train_loss for o in own.outcomes], weights=[*map(len, groups)])
     )
-    # With no mistakes to resample, a bootstrap alone would claim certainty.
+    # With no mistakes there is no variance, which would claim certainty.
     accuracy, (low, high) = means[_ACCURACY], accuracy_interval(held_out.accuracy, len(design.pool))
     return ArmResult(
         name=arm.name,
-        verdict="baseline" if change is None else verdict(change.brier),
+        verdict="baseline" if change is None else verdict(change.brier, reference_brier, acted),
         accuracy=held_out.accuracy,
         balanced_accuracy=held_out.balanced_accuracy,
         loss=held_out.loss,
@@ -129,8 +161,18 @@ def _arm_result(
         gap_closed_by_fitting_less=change is not None and _only_fits_less(change),
         kept_epoch=round(np.median([outcome.best_epoch for outcome in own.outcomes])),
         recipe=arm.recipe,
-        curve=_mean_curve([outcome.history for outcome in own.outcomes]),
+        curve=own.curve,
+        acted=acted,
     )
+
+
+def _has_acted(own: _Scored, reference: _Scored) -> bool:
+    """Whether the arm fitted its training images otherwise, on the way or in the end."""
+    epochs = zip(own.curve, reference.curve, strict=False)
+    ends = zip(own.outcomes, reference.outcomes, strict=True)
+    changes = [ours.train_loss - theirs.train_loss for ours, theirs in epochs]
+    changes.append(float(np.mean([ours.train_loss - theirs.train_loss for ours, theirs in ends])))
+    return max(map(abs, changes)) >= _ACTED
 
 
 def _only_fits_less(change: Change) -> bool:

@@ -9,19 +9,25 @@ from io import StringIO
 from typing import Any
 
 from fitgap.errors import FitgapError, some
+from fitgap.models.hub import BACKBONES
 from fitgap.settings import CompareSettings, Recipe
 from fitgap.settings.checks import option, project
 from fitgap.settings.options import parse_options
+from fitgap.settings.recipe import Network
 from fitgap.settings.strengths import AUGMENTATIONS, AUTO_FLIP, REGULARISERS, STRENGTHS
 from fitgap.training.plan import check_recipe
 
 _NAME = re.compile(r"\w[\w.=+ -]{0,59}")  # it also names a folder
 _SWEPT = (*STRENGTHS, "weight_decay", "learning_rate")
 _ALL_OFF = {"reg": (), "augment": (), "early_stop": False, "weight_decay": 0.0, "test_flips": False}
+# Another family drops whatever was chosen to suit the baseline's.
+_OTHER_MODEL = vars(Network()) | dict.fromkeys(("optimizer", "learning_rate", "schedule"))
 _SINGLES: dict[str, dict[str, Any]] = {
     **{name: {"reg": (name,)} for name in REGULARISERS},
     **{name: {"augment": (name,)} for name in AUGMENTATIONS if name != AUTO_FLIP},
     "test-flips": {"test_flips": True},
+    **{name: _OTHER_MODEL | {"model": name} for name in ("fastnet", "pretrained")},
+    **{name: _OTHER_MODEL | {"model": "pretrained", "backbone": name} for name in BACKBONES},
 }
 
 
@@ -94,6 +100,12 @@ def _switched(recipe: Recipe, **switches: Any) -> Recipe:
     unused = (name for name, each in STRENGTHS.items() if each.switch not in lists[each.listed_in])
     changes: dict[str, Any] = switches | dict.fromkeys(unused)
     return replace(recipe, **changes)
+
+
+def swept_values(sweep: str | None) -> dict[str, float]:
+    """Return the value that each arm of a `--sweep` has, by the arm's name."""
+    names = (text.partition(":")[0] for text in _sweep(sweep))
+    return {name: float(name.partition("=")[2]) for name in names}
 
 
 def _sweep(text: str | None) -> list[str]:

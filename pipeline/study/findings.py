@@ -7,6 +7,8 @@ from fitgap.scoring.review import Review
 from fitgap.settings import Recipe
 from fitgap.training.result import Epoch, Machine
 
+_TRUSTED_ACCURACY = 0.9
+
 
 @dataclass(frozen=True)
 class Change:
@@ -27,6 +29,7 @@ class ArmResult:
         gap_closed_by_fitting_less: the gap shrank because train fell, not because held-out rose.
         kept_epoch: the median epoch whose weights were scored.
         curve: the mean for each epoch that at least half of the folds reached.
+        acted: whether its training loss differed notably from the reference's.
     """
 
     name: str
@@ -46,6 +49,7 @@ class ArmResult:
     kept_epoch: int
     recipe: Recipe
     curve: list[Epoch]
+    acted: bool = True
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,11 @@ class Study:
     def has_learnt(self) -> bool:
         """Whether the best arm clearly beats always naming the commonest class."""
         return self.best_arm.accuracy_interval[0] > self.majority_accuracy
+
+    @property
+    def can_doubt_labels(self) -> bool:
+        """Whether the best arm is right so often that its surest mistakes may be the labels'."""
+        return self.has_learnt and self.best_arm.accuracy >= _TRUSTED_ACCURACY
 
     @property
     def best_arm(self) -> ArmResult:

@@ -45,4 +45,13 @@ def test_always_naming_the_commonest_class_is_bias():
 
 def test_the_advice_adds_to_what_was_used():
     (finding,) = diagnose(result(1.0, 0.8, np.arange(100) % 2), Recipe(reg=("l1",)))
-    assert "--reg l1,l2,dropout" in finding
+    assert "Try --model pretrained, --reg l1,l2,dropout or more images." in finding
+
+
+@pytest.mark.parametrize(
+    ("backbone", "advice"), [("resnet18", "--backbone dinov2-small or more"), (None, "more")]
+)
+def test_a_better_backbone_is_named_and_nothing_that_is_on_already(backbone, advice):
+    recipe = Recipe(model="pretrained", backbone=backbone)
+    (finding,) = diagnose(result(1.0, 0.8, np.arange(100) % 2), recipe)
+    assert finding.endswith(f"Try {advice} images.")

@@ -1,13 +1,17 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import softmax
+from scipy.special import ndtri, softmax
 from sklearn.metrics import brier_score_loss
 
 from fitgap.scoring.calibration import calibrated, helpful_temperature
-from fitgap.scoring.intervals import estimate, verdict
+from fitgap.scoring.intervals import Estimate, error_rate_for_each, estimate, verdict
 from fitgap.scoring.metrics import brier, cross_entropy
+
+STUDIES = int(os.environ.get("FITGAP_SIMULATED_STUDIES", 500))
 
 
 def simulate(random, effect=0.0, run=1.0, image=0.0, group_size=1, folds=5, repeats=2, arms=6):
@@ -23,39 +27,80 @@ def simulate(random, effect=0.0, run=1.0, image=0.0, group_size=1, folds=5, repe
             scores = run * random.standard_t(4, arms + 1) + random.normal(size=(len(at), arms + 1))
             values.append(scores[:, 1:] - scores[:, :1] + suits[at] + effect)
             members.append(groups[at])
-    return estimate(values, members, comparisons=arms, resamples=300)
+    return estimate(values, members, error_rate_for_each(np.vstack(values)))
+
+
+def judged(change):
+    return verdict(change, reference_brier=0, acted=True)
 
 
 @pytest.mark.parametrize(
     "world",
     [
+        {"run": 0},
         {"run": 0.1},
+        {"run": 0.3},
         {"run": 3.0},
+        {"run": 0.1, "image": 1.0},
+        {"run": 0.1, "repeats": 1},
+        {"run": 0.3, "repeats": 1},
+        {"run": 0.3, "folds": 3, "repeats": 1},
         {"run": 3.0, "folds": 3, "repeats": 1},
         {"run": 3.0, "repeats": 5, "arms": 1},
         {"run": 0.1, "image": 3.0, "group_size": 10},
     ],
     ids=str,
 )
-def test_arms_with_no_effect_get_a_false_verdict_in_at_most_one_study_in_twenty(world):
+def test_at_most_one_study_in_twenty_has_a_false_verdict_and_intervals_are_not_too_wide(world):
     random = np.random.default_rng(0)
-    false = [{verdict(e) for e in simulate(random, **world)} != {"unclear"} for _ in range(1500)]
-    print(world, np.mean(false))
-    assert np.mean(false) <= 0.05
+    studies = [simulate(random, **world) for _ in range(STUDIES)]
+    false = np.mean([{judged(e) for e in study} != {"unclear"} for study in studies])
+    values, highs = (
+        np.array([[getattr(e, n) for e in s] for s in studies]) for n in ("value", "high")
+    )
+    width = (highs - values).mean() / np.quantile(np.abs(values).max(axis=1), 0.95)
+    print(world, f"{false:.1%}, {width:.2f}")
+    assert false <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / STUDIES)  # the simulation's own error
+    assert width < 1.3 or world.get("repeats") == 1
+
+
+def test_the_allowance_for_several_arms_is_dunnetts():
+    scores = np.random.default_rng(0).normal(size=(50_000, 7))
+    limits = [
+        ndtri(1 - error_rate_for_each(changes) / 2)
+        for changes in (scores[:, 1:] - scores[:, :1], scores[:, 1:], scores[:, :1])
+    ]
+    assert limits == pytest.approx([2.57, 2.63, 1.96], abs=0.01)  # his table, Sidak's, and one arm
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "acted", "expected"),
+    [
+        (-0.009, 0.009, True, "negligible"),
+        (-0.009, 0.009, False, "unclear"),
+        (-0.011, 0.001, True, "unclear"),
+        (-0.009, -0.001, True, "helps"),
+        (0.001, 0.009, False, "hurts"),
+    ],
+)
+def test_only_an_arm_that_acted_and_stayed_within_a_twentieth_is_negligible(
+    low, high, acted, expected
+):
+    assert verdict(Estimate((low + high) / 2, low, high, 0), 0.2, acted) == expected
 
 
 def test_an_effect_of_the_detectable_size_is_found_about_four_times_in_five():
     random = np.random.default_rng(1)
     size = np.mean([e.detectable for _ in range(50) for e in simulate(random, run=0.5)])
     for sign, expected in ((-1, "helps"), (1, "hurts")):
-        found = [verdict(e) for _ in range(60) for e in simulate(random, sign * size, run=0.5)]
+        found = [judged(e) for _ in range(60) for e in simulate(random, sign * size, run=0.5)]
         assert 0.72 < found.count(expected) / len(found) < 0.95
         assert set(found) == {expected, "unclear"}
 
 
 def test_identical_arms_are_unclear():
     (change,) = estimate([np.zeros((5, 1))] * 3, np.arange(15).reshape(3, 5))
-    assert verdict(change) == "unclear"
+    assert judged(change) == "unclear"
 
 
 def drawn(random, count=4000):

@@ -16,9 +16,7 @@ from fitgap.scripts import compare, explain, train
 from support import ROOT, script, tinted
 
 CLASSES = ("<img src=x onerror=alert(1)>", "=1+$\\frac{$")
-STUDY = (
-    "--model mlp --widths 32 --epochs 8 --folds 3 --arms l2,augment,early-stop --learning-curve 0.5"
-)
+STUDY = "--model mlp --widths 32 --epochs 8 --folds 3 --arms augment,early-stop --sweep l2=0.01,1 --learning-curve 0.5"
 
 
 @pytest.fixture(scope="module")
@@ -56,14 +54,21 @@ def test_a_killed_parallel_study_ends_as_an_unbroken_serial_one(home, resumed):
     assert "done already" in shown
     compare.main(options(home, *STUDY.split(), "--workers", 1, "--out", home / "serial"))
     ours, serial = (json.loads((f / "study.json").read_text()) for f in (folder, home / "serial"))
-    assert [arm["name"] for arm in ours["arms"]] == ["baseline", "l2", "augment", "early-stop"]
+    assert [arm["name"] for arm in ours["arms"]] == [
+        "baseline",
+        "augment",
+        "early-stop",
+        "l2=0.01",
+        "l2=1",
+    ]
+    assert (folder / "figures" / "sweep.png").is_file()
     for arm, twin in zip(ours["arms"], serial["arms"], strict=True):
         assert arm["verdict"] == twin["verdict"]
         for name in ("accuracy", "loss", "gap"):
             assert arm[name] == pytest.approx(twin[name], abs=1e-4)
-    for run in folder.glob("tensorboard/l2/*/dev"):
+    for run in folder.glob("tensorboard/augment/*/dev"):
         assert len(EventAccumulator(str(run)).Reload().Scalars("loss")) == 8
-    assert len(list(folder.glob("tensorboard/l2/*"))) == 6
+    assert len(list(folder.glob("tensorboard/augment/*"))) == 6
 
 
 def test_tables_fit_80_columns_unfolded_and_lists_follow_the_figure_that_they_show(resumed):
@@ -97,7 +102,7 @@ def test_other_settings_or_data_cannot_continue_a_study(home, resumed, capsys):
 @pytest.fixture(scope="module")
 def explained(home, resumed):
     """The advised command's run, and two more, explained against each other."""
-    _, _, *advised = shlex.split(resumed[1].splitlines()[-1])
+    _, _, *advised = shlex.split(next(x for x in resumed[1].splitlines() if "fitgap train" in x))
     train.main([*advised, "--out", str(home / "advised")])
     for name, recipe in (("dropout", "--model mlp"), ("lasso", "--model logistic --reg l1")):
         train.main(options(home, *recipe.split(), "--epochs", 5, "--out", home / name))

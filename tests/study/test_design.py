@@ -45,6 +45,16 @@ def test_any_regulariser_can_be_named_as_an_arm():
     }
 
 
+def test_another_model_or_backbone_is_an_arm_with_its_own_shape_and_rate():
+    chosen = {"model": "mlp", "widths": (9,), "learning_rate": 0.5}
+    assert recipes(arms=("fastnet", "pretrained", "resnet18"), **chosen) == {
+        "baseline": bare(**chosen),
+        "fastnet": bare(model="fastnet"),
+        "pretrained": bare(model="pretrained"),
+        "resnet18": bare(model="pretrained", backbone="resnet18"),
+    }
+
+
 def test_own_arms_sweeps_and_leaving_one_out():
     assert recipes(
         arm=("wide: --widths 8,9 --early-stop",), sweep="max-norm=1, 2", arms=("l2",)

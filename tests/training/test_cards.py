@@ -94,10 +94,8 @@ def test_with_env_adds_cuda_once_a_card_is_there(program, tmp_path):
         shutil.copy(ROOT / name, tmp_path)
     log = tmp_path / "installed"
     program("pip-log", f'echo "$@" >>"{log}"')
-    program(
-        "python3",
-        f'mkdir -p "$3/bin" "$3/lib/python3/site-packages" && cp "{tmp_path}/bin/pip-log" "$3/bin/python"',
-    )
+    folders = '"$3/bin" "$3/lib/python3/site-packages"'
+    program("python3", f'mkdir -p {folders} && cp "{tmp_path}/bin/pip-log" "$3/bin/python"')
 
     def installed(**more):
         log.write_text("")
