@@ -238,13 +238,13 @@ class Architecture(ABC):
         return {
             f"{layer.name}/{variable.name}": variable
             for layer in model.layers
-            if self.owns_layer(layer.name)
+            if self.owns_layer(layer)
             for variable in layer.weights
         }
 
-    def owns_layer(self, name: str) -> bool:
+    def owns_layer(self, layer: Any) -> bool:
         """Say whether a layer's weights change from one run to another."""
-        return name in self.kernel_shapes
+        return bool(layer.trainable_weights)
 
     def kernels(self, weights: Weights) -> Weights:
         """Pick the kernels out of some weights, by layer name."""

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -59,8 +59,8 @@ class Fastnet(Architecture):
             "output": (channels[-1], self.logit_count),
         }
 
-    def owns_layer(self, name: str) -> bool:
-        return name == "whiten" or name.removesuffix("_norm") in self.kernel_shapes
+    def owns_layer(self, layer: Any) -> bool:
+        return layer.name == "whiten" or super().owns_layer(layer)
 
     def connect(self, inputs: Tensor, wiring: "Wiring") -> Tensor:
         from keras import layers

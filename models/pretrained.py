@@ -71,6 +71,9 @@ class Pretrained(Architecture):
         # A random head would distort the backbone.
         return super().starting_weights(initializer or "zeros", seed, images)
 
+    def owns_layer(self, layer: Any) -> bool:
+        return layer.name in self.kernel_shapes
+
     def as_built(self, weights: Weights) -> Self:
         return replace(
             self, backbone=Backbone(self.backbone.name, weights["output/kernel"].shape[0])

@@ -1,25 +1,26 @@
 """The `fitgap` command: hands over to the script of the same name."""
 
 import argparse
+import sys
 
-from fitgap.scripts import audit, compare, explain, export, predict, train, tune
+from fitgap import settings
+from fitgap.jobs.saved_settings import job_name
+from fitgap.scripts.command_line import run
 
-COMMANDS = {
-    "train": train.main,
-    "compare": compare.main,
-    "tune": tune.main,
-    "explain": explain.main,
-    "audit": audit.main,
-    "predict": predict.main,
-    "export": export.main,
-}
+_JOBS = (
+    settings.AuditSettings,
+    settings.TrainSettings,
+    settings.CompareSettings,
+    settings.TuneSettings,
+    settings.ExplainSettings,
+    settings.PredictSettings,
+    settings.ExportSettings,
+)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        prog="fitgap", description="Find and close an overfitting gap."
-    )
-    parser.add_argument("command", choices=COMMANDS)
-    parser.add_argument("options", nargs=argparse.REMAINDER, help="see fitgap COMMAND --help")
-    chosen = parser.parse_args()
-    COMMANDS[chosen.command](chosen.options)
+    parser = argparse.ArgumentParser("fitgap", description="Find and close an overfitting gap.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for kind in _JOBS:
+        commands.add_parser(job_name(kind), help=kind.__doc__).set_defaults(kind=kind)
+    run(parser.parse_args(sys.argv[1:2]).kind, sys.argv[2:])

@@ -97,7 +97,7 @@ class ExplainSettings(Checked):
 
     run: RunFolder
     """The run's folder."""
-    other: Positional[Path | None] = None
+    other: Annotated[Positional[Path | None], arg(metavar="[OTHER]")] = None
     """A second run, to compare its weights and activations."""
     data: str | None = None
     """Where the first run's data is now, if it has moved."""

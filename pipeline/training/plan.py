@@ -101,13 +101,13 @@ def plan_strengths(recipe: Recipe, architecture: Architecture, train_count: int)
         for name, strength in STRENGTHS.items()
         if strength.listed_in == "reg" and not name.endswith("_lambda")
     }
-    for name in _LARGEST_DEFAULT_FACTORS:
-        each = factors(name)
-        strengths[name] = each * len(architecture.layer_names) if len(each) == 1 else each
-    if len(rates := recipe.dropout or (strengths["dropout"],)) == 1:
-        strengths["dropout"] = architecture.dropout_rates(rates[0])
-    else:
-        strengths["dropout"] = rates
+    strengths |= {name: factors(name) for name in _LARGEST_DEFAULT_FACTORS}
+    for name, given in strengths.items():
+        values = given if isinstance(given, tuple) else (given,)
+        if name == "dropout" and len(values) == 1:
+            strengths[name] = architecture.dropout_rates(values[0])
+        elif STRENGTHS[name].per_layer and len(values) == 1:
+            strengths[name] = values * len(architecture.layer_names)
     return strengths | {"weight_decay": recipe.weight_decay}
 
 
