@@ -2,140 +2,174 @@
 
     python benchmarks/verdicts.py DATA FOLDER
 
-It draws small collections from the pets and CIFAR-10, and runs a default study on each. Every
+It draws small collections from the pets and CIFAR-10, and runs the default arms on each. Every
 training's logits are saved in FOLDER, so after a change to the statistics the same command judges
-the studies again without training them.
+the studies again, and trains only what they then ask for beyond that.
 """
 
 import argparse
 import time
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from fitgap.data.collection import Collection, load_collection
-from fitgap.jobs.networks import prepare_workload, without_idle_dropout
+from fitgap.jobs.networks import prepare_workload, problem_of
 from fitgap.scoring.calibration import calibrated
+from fitgap.scoring.intervals import NEGLIGIBLE
 from fitgap.scoring.metrics import brier
 from fitgap.settings import CompareSettings
-from fitgap.study.analysis import analyse
-from fitgap.study.arms import Arm, plan_arms
-from fitgap.study.design import Design, Fold, plan_study
+from fitgap.study.analysis import score_arms
+from fitgap.study.arms import plan_arms
+from fitgap.study.design import Design, plan_study
 from fitgap.study.findings import Study
+from fitgap.study.folds import Fold
+from fitgap.study.held_out import ScoredFold
 from fitgap.study.outcomes import Outcome, OutcomeStore
-from fitgap.study.scheduling import open_pool, run_tasks
+from fitgap.study.rounds import carry_out, conduct
+from fitgap.study.scheduling import open_pool
+from fitgap.study.training import Training
+from fitgap.study.workers import Pool
 from fitgap.training.result import Machine
 
-SETS, SIZES, LEFT_OVER = ("pets.zip", "cifar10_small.npz"), (200, 500, 1000), 2000
+SETS, SIZES = ("pets.zip", "cifar10_small.npz"), (200, 500, 1000)
 MODELS = {
-    "mlp": {"model": "mlp", "widths": (64,), "learning_rate": 0.001, "size": 16},
+    "mlp": {"model": "mlp", "widths": (64,), "learning_rate": 0.003, "size": 16},
     "cnn": {"model": "cnn", "size": 32},
 }
+LEFT_OVER = 800  # that each training scores. Each fold takes the next so many
+
+
+class Effect(NamedTuple):
+    """What a study said of an arm, and what the arm does on the images left over."""
+
+    verdict: str
+    accuracy: float
+    brier: float  # as a share of the baseline's
+
+    @property
+    def is_found(self) -> bool:
+        return self.verdict == ("helps" if self.accuracy > 0 else "hurts")
+
+    @property
+    def is_wrong(self) -> bool:
+        if self.verdict == "negligible":
+            return abs(self.brier) > NEGLIGIBLE
+        return self.verdict == ("helps" if self.brier > 0 else "hurts")
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A study, with each arm's accuracy and Brier score on the images left over."""
-
     study: Study
-    accuracy: np.ndarray
-    brier: np.ndarray
+    effects: dict[str, Effect]
     seconds: float
-
-    def changes(self) -> Iterator[tuple[str, float, float]]:
-        """Yield each verdict, with the true change in accuracy and the relative one in Brier."""
-        for at, arm in enumerate(self.study.arms[1:], 1):
-            gain, worsening = (
-                self.accuracy[at] - self.accuracy[0],
-                self.brier[at] / self.brier[0] - 1,
-            )
-            yield arm.verdict, gain, worsening
-
-    @property
-    def has_wrong_verdict(self) -> bool:
-        return any(
-            {"helps": change >= 0, "hurts": change <= 0, "negligible": abs(change) > 0.05}.get(said)
-            for said, _, change in self.changes()
-        )
 
     @property
     def regret(self) -> float:
         """The accuracy that is lost by taking the advised arm, and not the truly best."""
-        return self.accuracy.max() - self.accuracy[self.study.arms.index(self.study.best_arm)]
+        return (
+            max(e.accuracy for e in self.effects.values()) - self.effects[self.study.best].accuracy
+        )
 
 
-def draw(
-    settings: CompareSettings, collection: Collection, size: int, seed: int
-) -> tuple[Design, np.ndarray]:
-    """Return the plan of a study of so many images, and some that have no relative among them."""
-    order = np.random.default_rng([size, seed]).permutation(len(collection.labels))
+@dataclass(frozen=True)
+class Drawn:
+    """A small collection's study, and the images that have no relative in it."""
+
+    collection: Collection
+    design: Design
+    rest: np.ndarray
+    store: OutcomeStore
+
+    def left_over(self, fold: Fold) -> np.ndarray:
+        turn = fold.repeat * (self.design.folds[-1].number + 1) + fold.number
+        return np.roll(self.rest, -turn * LEFT_OVER)[:LEFT_OVER]
+
+    def as_the_study_sees(self, arm: str, fold: Fold, fraction: float) -> Outcome:
+        outcome = self.store.load(arm, fold, fraction)
+        return replace(outcome, logits=outcome.logits[:, : len(fold.scored)])
+
+    def truth(self, arm: str, scored: ScoredFold) -> tuple[float, float]:
+        """Return the accuracy and the Brier score of one training on its left-over images."""
+        fold, labels = scored.fold, self.collection.labels[self.left_over(scored.fold)]
+        logits = self.store.load(arm, fold, 1).logits[scored.kept, len(fold.scored) :]
+        errors = brier(calibrated(logits, logits, labels), labels)
+        return np.mean(logits.argmax(axis=1) == labels), errors.mean()
+
+
+def draw(settings: CompareSettings, collection: Collection, size: int, folder: Path) -> Drawn:
+    """Plan a study of so many images."""
+    order = np.random.default_rng([size, settings.seed]).permutation(len(collection.labels))
     pool, rest = np.sort(order[:size]), order[size:]
-    left_over = rest[~np.isin(collection.groups[rest], collection.groups[pool])][:LEFT_OVER]
-    arms = plan_arms(without_idle_dropout(settings, collection))
-    return plan_study(replace(settings, seed=seed), arms, collection, pool), left_over
+    design = plan_study(settings, plan_arms(settings), collection, pool, problem_of(collection))
+    unrelated = rest[~np.isin(collection.groups[rest], collection.groups[pool])]
+    return Drawn(collection, design, unrelated, OutcomeStore(folder))
 
 
-def train(collection: Collection, studies: dict[Path, tuple[Design, np.ndarray]]) -> None:
-    """Run the studies that are not saved yet. Each fold scores the left-over images too."""
-    studies = {
-        folder: each for folder, each in studies.items() if not (folder / "seconds").exists()
+def judge(drawn: Drawn, workers: Callable[[], Pool]) -> Trial:
+    """Conduct a study as fitgap does, but with each fold scoring left-over images too."""
+    design, store, clock = drawn.design, drawn.store, drawn.store.folder / "seconds"
+
+    def train(trainings: list[Training]) -> None:
+        left = [
+            replace(t, fold=replace(t.fold, scored=np.r_[t.fold.scored, drawn.left_over(t.fold)]))
+            for t in trainings
+            if not all(store.has(name, t.fold, 1) for name in t.names)
+        ]
+        if left:
+            pool, began = workers(), time.monotonic()
+            carry_out(left, "baseline", pool, store)
+            with clock.open("a") as file:
+                print(time.monotonic() - began, file=file)
+
+    study = conduct(design, drawn.collection, train, drawn.as_the_study_sees, Machine("", "", ""))
+    repeats = {arm.name: arm.repeats for arm in study.arms}
+    scored = score_arms(design, drawn.collection.labels, drawn.as_the_study_sees, repeats)
+    truths = {
+        a.name: np.array([drawn.truth(a.name, f) for f in own[1]]) for a, own in scored.items()
     }
-    if not studies:
-        return
-    designs = [design for design, _ in studies.values()]
-    most = max(design.train_count for design in designs)
-    workload = prepare_workload(collection, designs[0].recipes, designs[0].pool, most)
-    with open_pool(workload, workers=None, ray=None) as pool:
-        for folder, (design, left_over) in studies.items():
-            folds = [replace(f, scored=np.concatenate([f.scored, left_over])) for f in design.folds]
-            waiting, began = deque(replace(design, folds=folds).tasks()), time.monotonic()
-            for task, outcomes in run_tasks(lambda w=waiting: w.popleft() if w else None, pool):
-                for arm, outcome in zip(task.arms, outcomes, strict=True):
-                    OutcomeStore(folder).save(arm, task.fold, task.fraction, outcome)
-            (folder / "seconds").write_text(str(time.monotonic() - began))
+    effects = {}
+    for arm in study.arms:
+        own, baseline = truths[arm.name], truths["baseline"][: len(truths[arm.name])]
+        gain, worsening = (own - baseline).mean(axis=0)
+        effects[arm.name] = Effect(arm.verdict, gain, worsening / baseline[:, 1].mean())
+    return Trial(study, effects, sum(map(float, clock.read_text().split())))
 
 
-def judge(collection: Collection, folder: Path, design: Design, left_over: np.ndarray) -> Trial:
-    """Analyse a saved study as fitgap would, and score its arms on the left-over images."""
-    store, labels = OutcomeStore(folder), collection.labels[left_over]
+def judge_all(studies: list[Drawn]) -> list[Trial]:
+    """Judge studies of one collection and size, which share their workers."""
 
-    def as_the_study_saw_it(arm: Arm, fold: Fold, fraction: float) -> Outcome:
-        outcome = store.load(arm, fold, fraction)
-        return replace(outcome, scored_logits=outcome.scored_logits[: len(fold.scored)])
+    @cache
+    def workers() -> Pool:
+        first, most = studies[0], max(each.design.train_count for each in studies)
+        workload = prepare_workload(first.collection, first.design.recipes, first.design.pool, most)
+        return stack.enter_context(open_pool(workload, workers=None, ray=None))
 
-    def truth(arm: Arm, fold: Fold) -> tuple[float, float]:
-        logits = store.load(arm, fold, 1).scored_logits[len(fold.scored) :]
-        probabilities = calibrated(logits, logits[:500], labels[:500])
-        return np.mean(logits.argmax(axis=1) == labels), brier(probabilities, labels).mean()
-
-    study = analyse(design, collection, as_the_study_saw_it, Machine("", "", ""))
-    accuracy, score = np.mean([[truth(a, f) for a in design.arms] for f in design.folds], axis=0).T
-    return Trial(study, accuracy, score, float((folder / "seconds").read_text()))
+    with ExitStack() as stack:
+        return [judge(each, workers) for each in studies]
 
 
 def report(name: str, trials: list[Trial]) -> None:
     """Print one row of the table."""
-    changes = [change for trial in trials for change in trial.changes()]
+    effects = [e for trial in trials for e in trial.effects.values() if e.verdict != "baseline"]
 
     def found(least: float) -> str:
-        right = [
-            said == ("helps" if gain > 0 else "hurts")
-            for said, gain, _ in changes
-            if abs(gain) >= least
-        ]
-        return f"{sum(right)} of {len(right)}"
+        large = [effect for effect in effects if abs(effect.accuracy) >= least]
+        return f"{sum(effect.is_found for effect in large)} of {len(large)}"
 
     cells = (
         name,
         len(trials),
         found(0.05),
         found(0.02),
-        f"{np.mean([said != 'unclear' for said, *_ in changes]):.0%}",
-        sum(trial.has_wrong_verdict for trial in trials),
+        f"{np.mean([effect.verdict != 'unclear' for effect in effects]):.0%}",
+        sum(any(effect.is_wrong for effect in trial.effects.values()) for trial in trials),
         f"{100 * np.mean([trial.regret for trial in trials]):.1f}",
         f"{np.mean([trial.seconds for trial in trials]):.0f}",
     )
@@ -149,22 +183,28 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     parser.add_argument("--mlp", type=int, default=8, help="studies of each set and size")
     parser.add_argument("--cnn", type=int, default=2, help="likewise")
+    parser.add_argument("--mlp-budget", type=float, default=0.5)
+    parser.add_argument("--cnn-budget", type=float, default=4)
     options = parser.parse_args()
     print("| Model, images | Studies | 5 points | 2 points | Decided | Wrong | Regret | Seconds |")
     for model, size in product(MODELS, options.sizes):
-        trials = []
-        for name in SETS if getattr(options, model) else ():
-            data = str(options.data / name)
-            settings = CompareSettings(data=data, augment=("flip", "zoom"), **MODELS[model])
-            collection = load_collection(settings)
-            studies = {
-                options.folder / f"{model}-{name}-{size}-{seed}": draw(
-                    settings, collection, size, seed
-                )
-                for seed in range(getattr(options, model))
+        trials, count, budget = [], getattr(options, model), getattr(options, f"{model}_budget")
+        for name in SETS if count else ():
+            given = {
+                "data": str(options.data / name),
+                "augment": ("flip", "zoom"),
+                "budget": budget,
             }
-            train(collection, studies)
-            trials += [judge(collection, folder, *study) for folder, study in studies.items()]
+            settings = CompareSettings(**given, **MODELS[model])
+            collection, stem = load_collection(settings), f"{model}-{budget:g}-{name}-{size}"
+            trials += judge_all(
+                [
+                    draw(
+                        replace(settings, seed=n), collection, size, options.folder / f"{stem}-{n}"
+                    )
+                    for n in range(count)
+                ]
+            )
         if trials:
             report(f"`{model}`, {size:,}", trials)
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fitgap.models.wiring import Wiring
 
 FEW_UNITS = 16
+_PER_PIXEL = 20_000  # multiplications, in a usual convolutional network
 _SLIGHT = 0.05  # of the highest dropout rate
 
 
@@ -103,6 +104,7 @@ class Architecture(ABC):
         has_filters: whether it trains convolutions from scratch, which Muon is for.
         has_foreign_layers: whether layers that fitgap did not choose set their own precision, and
             may use operations that XLA lacks.
+        takes_any_size: whether it suits smaller images as well as it does its usual ones.
         feature_layer: the layer whose output feeds a head, if only that head is explained.
         larger: what to try if it cannot fit its training images.
     """
@@ -113,6 +115,7 @@ class Architecture(ABC):
     is_linear: ClassVar[bool] = False
     has_filters: ClassVar[bool] = False
     has_foreign_layers: ClassVar[bool] = False
+    takes_any_size: ClassVar[bool] = False
     feature_layer: ClassVar[str | None] = None
     larger: ClassVar[tuple[str, ...]] = ("--model cnn", "--model pretrained")
 
@@ -185,6 +188,11 @@ class Architecture(ABC):
     @property
     def parameter_count(self) -> int:
         return sum(math.prod(shape) + shape[-1] for shape in self.kernel_shapes.values())
+
+    @property
+    def multiplications(self) -> int:
+        """About how many it takes to classify one image, for weighing the work of a run."""
+        return self.parameter_count + (_PER_PIXEL * self.working_pixels if self.is_heavy else 0)
 
     @property
     def working_pixels(self) -> int:

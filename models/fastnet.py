@@ -35,7 +35,7 @@ class Fastnet(Architecture):
     defaults = Defaults(
         0.1, (32, 32, 64, 128, 256), "muon", "linear", l2_lambda=0.1, l1_lambda=0.0002
     )
-    is_heavy = has_filters = True
+    is_heavy = has_filters = takes_any_size = True
     larger = ("wider --widths", "--model pretrained")
 
     filters: Shape = ()
@@ -58,6 +58,14 @@ class Fastnet(Architecture):
             **{f"conv_{n}": (3, 3, *pair) for n, pair in enumerate(pairwise(channels), 1)},
             "output": (channels[-1], self.logit_count),
         }
+
+    @property
+    def multiplications(self) -> int:
+        *convolutions, _ = self.kernel_shapes.values()
+        return sum(
+            math.prod(shape) * self.working_pixels // 4 ** math.ceil(index / 2)
+            for index, shape in enumerate(convolutions)
+        )
 
     def owns_layer(self, layer: Any) -> bool:
         return layer.name == "whiten" or super().owns_layer(layer)

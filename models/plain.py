@@ -21,6 +21,8 @@ class Plain(Architecture):
         units: the width of each hidden dense layer.
     """
 
+    takes_any_size = True
+
     filters: Shape = ()
     units: Shape = ()
 
@@ -45,6 +47,13 @@ class Plain(Architecture):
     @property
     def dropout_sites(self) -> list[Shape]:
         return [*self.kernel_shapes.values()][1:]
+
+    @property
+    def multiplications(self) -> int:
+        return sum(
+            math.prod(shape) * (self.working_pixels // 4**block if len(shape) == 4 else 1)
+            for block, shape in enumerate(self.kernel_shapes.values())
+        )
 
     def connect(self, inputs: Tensor, wiring: "Wiring") -> Tensor:
         from keras import layers

@@ -139,6 +139,17 @@ def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Col
     )
 
 
+def resized(
+    collection: Collection, settings: DataSettings, usual_side: int = USUAL_SIDE
+) -> Collection:
+    """Return the collection with its images as another `--size` or usual side would have them."""
+    with open_source(settings) as source:
+        prepared = prepare(source, settings, usual_side)
+    if prepared.digests != collection.digests:
+        raise FitgapError(f"{collection.name} changed while it was being read.")
+    return replace(collection, images=prepared.images)
+
+
 def _relate(
     prepared: Prepared, labels: np.ndarray, settings: DataSettings
 ) -> tuple[np.ndarray, list[Relatives]]:

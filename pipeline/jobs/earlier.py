@@ -1,6 +1,6 @@
 """Keeps a job that an earlier release began from mixing its trainings with this release's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from fitgap.data.provenance import Provenance
@@ -8,10 +8,8 @@ from fitgap.errors import FitgapError
 from fitgap.files import read_json
 from fitgap.models.architecture import FEW_UNITS
 from fitgap.settings import Recipe
-from fitgap.training.features import cached_backbone
 
 _BEFORE_0_3 = ("0.1.0", "0.2.0")
-_POOLS_WITH_ONE_VIEW = range(1001, 1251)
 
 
 def began_before_0_3(folder: Path) -> bool:
@@ -21,25 +19,14 @@ def began_before_0_3(folder: Path) -> bool:
 
 def check_run_can_carry_on(folder: Path, recipe: Recipe) -> None:
     """Refuse to finish a run that an earlier release would have trained otherwise."""
-    _refuse(folder, _changes_to_a_run(recipe))
+    if (change := next(_changes_to_a_run(recipe), None)) and began_before_0_3(folder):
+        raise _refusal(folder, change)
 
 
-def check_study_can_carry_on(
-    folder: Path, recipes: Sequence[Recipe], precision: str, pool_count: int
-) -> None:
-    """Refuse to finish a study that an earlier release would have trained otherwise."""
-
-    def changes() -> Iterator[str]:
-        for recipe in recipes:
-            yield from _changes_to_a_run(recipe)
-            if "float16" in (precision, recipe.precision):
-                yield "studies in float16"
-            if cached_backbone(recipe) and not recipe.views and pool_count in _POOLS_WITH_ONE_VIEW:
-                yield "a frozen backbone on so many images"
-        if len({recipe.widths for recipe in recipes if recipe.model == "fastnet"}) > 1:
-            yield "fastnet arms of different widths"
-
-    _refuse(folder, changes())
+def check_study_can_carry_on(folder: Path) -> None:
+    """Refuse to finish a study whose folds had dev images, and whose strengths were fixed."""
+    if (folder / "provenance.json").exists() and began_before_0_3(folder):
+        raise _refusal(folder, "a study's arms")
 
 
 def _changes_to_a_run(recipe: Recipe) -> Iterator[str]:
@@ -52,9 +39,8 @@ def _changes_to_a_run(recipe: Recipe) -> Iterator[str]:
         yield "dropout on narrow layers"
 
 
-def _refuse(folder: Path, changes: Iterator[str]) -> None:
-    if (change := next(changes, None)) and began_before_0_3(folder):
-        raise FitgapError(
-            f"{folder} was begun by an earlier fitgap, which trained {change} otherwise. "
-            "It is left as it is. To start afresh, give a new --out."
-        )
+def _refusal(folder: Path, change: str) -> FitgapError:
+    return FitgapError(
+        f"{folder} was begun by an earlier fitgap, which trained {change} otherwise. "
+        "It is left as it is. To start afresh, give a new --out."
+    )

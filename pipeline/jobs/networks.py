@@ -10,6 +10,7 @@ from fitgap.data.collection import Collection
 from fitgap.errors import reported
 from fitgap.framework import quiet_imports
 from fitgap.models.architecture import Architecture, ModelError, Problem
+from fitgap.models.families import family_of
 from fitgap.settings import Recipe
 from fitgap.training.features import Features, cached_backbone
 from fitgap.training.fitting import Workload
@@ -21,9 +22,14 @@ AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
 def checked_architecture(recipe: Recipe, collection: Collection) -> Architecture:
     """Return the recipe's network, or refuse it."""
     with quiet_imports():
-        architecture = plan_architecture(recipe, _problem(collection))
+        architecture = plan_architecture(recipe, problem_of(collection))
     check_regularisers_act(recipe, architecture)
     return architecture
+
+
+def usual_side(recipes: Sequence[Recipe]) -> int:
+    """Return the side that large images are cut to, so that they suit all the recipes."""
+    return max(family_of(recipe).defaults.side for recipe in recipes)
 
 
 def without_idle_dropout(recipe: AnyRecipe, collection: Collection) -> AnyRecipe:
@@ -58,7 +64,7 @@ def prepare_workload(
     for name in filter(None, dict.fromkeys(map(cached_backbone, recipes))):
         sharing = [recipe for recipe in recipes if cached_backbone(recipe) == name]
         features[name] = _extract(name, collection, sharing, trained, scored, len(pool))
-    problem = _problem(collection)
+    problem = problem_of(collection)
     return Workload(collection.images, collection.labels, problem, recipes, train_count, features)
 
 
@@ -73,6 +79,7 @@ def _extract(backbone: str, collection: Collection, *wanted: Any) -> Features:
     return extract_features(backbone, collection.images, *wanted)
 
 
-def _problem(collection: Collection) -> Problem:
+def problem_of(collection: Collection) -> Problem:
+    """Return what a network for the collection is planned for."""
     _, height, width, _ = collection.images.shape
     return Problem((height, width), len(collection.classes), collection.pixel_range)

@@ -17,10 +17,9 @@ from fitgap.data.splits import Splits, check_splits, make_splits, write_splits
 from fitgap.errors import FitgapError, reported
 from fitgap.files import read_json, replacing, write_json
 from fitgap.jobs.folder import NETWORK
-from fitgap.jobs.networks import plain_features
+from fitgap.jobs.networks import plain_features, usual_side
 from fitgap.jobs.saved_settings import save_settings
 from fitgap.models.architecture import ModelError
-from fitgap.models.families import family_of
 from fitgap.models.own import network_path
 from fitgap.report.console import say
 from fitgap.report.contact_sheet import save_relatives_sheet
@@ -28,7 +27,7 @@ from fitgap.report.data import show_data, show_findings
 from fitgap.settings import Recipe
 from fitgap.settings.commands import TrainingJob
 from fitgap.settings.strengths import AUTO_FLIP, with_flip
-from fitgap.study.design import Design
+from fitgap.study.folds import Fold, fingerprint
 from fitgap.training.features import cached_backbone
 
 Job = TypeVar("Job", bound=TrainingJob)
@@ -42,7 +41,7 @@ def prepare_data(
     Args:
         recipes: all that the job will train.
     """
-    collection, splits, network = _read_inputs(settings, pool_dev)
+    collection, splits, network = _read_inputs(settings, recipes, pool_dev)
     if grouping := _grouping_backbone(settings, recipes):
         check_splits(collection, splits)  # before the minutes that features can take
         used = np.union1d(splits.unsealed, splits.test)
@@ -104,9 +103,17 @@ def _judge_flips(collection: Collection, splits: Splits) -> tuple[bool, Collecti
     return False, replace(collection, notes=[*collection.notes, note])
 
 
-def audit_folds(folder: Path, collection: Collection, design: Design) -> None:
-    """Add to the job's audit any relatives that its folds had to part."""
-    sides = [(fold.train[1], fold.scored) for fold in design.folds]
+def settle_folds(folder: Path, collection: Collection, folds: list[Fold]) -> None:
+    """Refuse other folds than the job began with, and audit any relatives that they had to part."""
+    file, dealt = folder / "design.json", {"fingerprint": fingerprint(folds, collection)}
+    if not file.exists():
+        write_json(file, dealt)
+    elif read_json(file, dict)["fingerprint"] != dealt["fingerprint"]:
+        raise FitgapError(
+            f"The images, labels or groups have changed since {folder} was begun, and "
+            "so would its folds. To start afresh, give a new --out."
+        )
+    sides = [(fold.train[1], fold.scored) for fold in folds]
     if warnings := straddling(collection, FOLDS, sides):
         audit = read_json(folder / "audit.json", Audit)
         write_json(
@@ -126,7 +133,7 @@ def check_finished_job(
             style="yellow",
         )
     try:
-        collection, splits, network = _read_inputs(settings, pool_dev)
+        collection, splits, network = _read_inputs(settings, recipes, pool_dev)
     except FitgapError as error:
         say(f"Its inputs could not be checked: {error}", style="yellow")
         return
@@ -138,10 +145,12 @@ def check_finished_job(
         say(_have_changed(folder, begun, differences), style="yellow")
 
 
-def _read_inputs(settings: TrainingJob, pool_dev: bool) -> tuple[Collection, Splits, Path | None]:
+def _read_inputs(
+    settings: TrainingJob, recipes: Sequence[Recipe], pool_dev: bool
+) -> tuple[Collection, Splits, Path | None]:
     with reported(ModelError):
         network = network_path(settings.network) if settings.network else None
-    collection = load_collection(settings, family_of(settings).defaults.side)
+    collection = load_collection(settings, usual_side(recipes))
     collection.check_trainable()
     return collection, make_splits(collection, settings, pool_dev), network
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from fitgap.errors import FitgapError
 from fitgap.files import read_json, write_json
-from fitgap.settings import DataSettings, TuneSettings
+from fitgap.settings import CompareSettings, DataSettings, TuneSettings
 from fitgap.settings.checks import option
 from fitgap.settings.options import as_typed
 from fitgap.settings.strengths import AUTO_FLIP, with_flip
@@ -16,6 +16,7 @@ Settings = TypeVar("Settings")
 
 _MAY_CHANGE = ("out", "workers", "ray", "minutes", "trials")  # when a job carries on
 _BEFORE_THE_OPTION = {"max_crop": 1.0, "stretch": False, "groups": "none"}
+_BEFORE_BUDGETS = {"folds": 5, "repeats": 2}  # the defaults of a study
 _PATHS = ("data", "splits", "image_root", "network", "backbone", "run", "other")
 
 
@@ -70,7 +71,10 @@ def _unsaid(file: Path, kind: type) -> dict[str, Any]:
     saved = read_json(file, dict)
     if "job" not in saved or not issubclass(kind, DataSettings):  # a user's own file, or no data
         return {}
-    return {name: value for name, value in _BEFORE_THE_OPTION.items() if name not in saved}
+    unsaid = {name: value for name, value in _BEFORE_THE_OPTION.items() if name not in saved}
+    if kind is CompareSettings and "budget" not in saved:
+        unsaid |= dict(_BEFORE_BUDGETS.items() & {(n, saved[n]) for n in _BEFORE_BUDGETS})
+    return unsaid
 
 
 def was_begun_in(folder: Path, settings: Any) -> bool:

@@ -4,13 +4,15 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from fitgap.data.collection import Collection
 from fitgap.errors import FitgapError
 from fitgap.files import read_json, write_json
 from fitgap.jobs.earlier import began_before_0_3
 from fitgap.jobs.folder import JOURNAL, claim_folder, dated, is_finished, unfinished
 from fitgap.jobs.networks import prepare_workload, without_idle_dropout
-from fitgap.jobs.preparation import audit_folds, check_finished_job, prepare_data
+from fitgap.jobs.preparation import check_finished_job, prepare_data, settle_folds
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.jobs.saved_settings import as_begun, save_settings
 from fitgap.jobs.train import finish_run, show_finished_run
@@ -18,13 +20,11 @@ from fitgap.progress import progress_bar
 from fitgap.report.tuning import show_final_command, show_search, show_search_plan
 from fitgap.settings import Recipe, TrainSettings, TuneSettings
 from fitgap.settings.checks import project
-from fitgap.study.arms import Arm
-from fitgap.study.design import Design, plan_folds
-from fitgap.study.outcomes import OutcomeStore
+from fitgap.study.folds import Dealing, Fold, largest_train_count, plan_folds
 from fitgap.study.scheduling import open_pool, run_tasks
+from fitgap.study.space import search_space, with_values
 from fitgap.study.tuning.search import Search, read_journal
 from fitgap.study.tuning.selection import Tuning, select
-from fitgap.study.tuning.space import search_space, with_values
 
 
 def tune(settings: TuneSettings) -> SavedRun:
@@ -39,13 +39,14 @@ def tune(settings: TuneSettings) -> SavedRun:
             return show_finished_run(folder)
         settings, collection, splits = prepare_data(settings, folder, [settings])
         recipe = without_idle_dropout(project(settings, Recipe), collection)
-        folds = plan_folds(settings, collection, splits.unsealed)
-        design = Design([Arm("start", recipe)], splits.unsealed, folds, [])
-        OutcomeStore(folder).bind(design.fingerprint(collection))
-        audit_folds(folder, collection, design)
+        dealing = Dealing(settings.seed, settings.folds, settings.repeats, settings.dev_fraction)
+        folds = plan_folds(dealing, collection, splits.unsealed)
+        settle_folds(folder, collection, folds)
         # Once made, the choice stands: searching on after seeing the test score would unseal it.
         if not concluded.exists():
-            write_json(concluded, _search(settings, design, collection, folder))
+            write_json(
+                concluded, _search(settings, recipe, collection, splits.unsealed, folds, folder)
+            )
         tuning = read_json(concluded, Tuning)
 
         chosen = with_values(recipe, tuning.chosen.values)
@@ -58,21 +59,31 @@ def tune(settings: TuneSettings) -> SavedRun:
         return finish_run(final, collection, splits, folder, calibrate=True)
 
 
-def _search(settings: TuneSettings, design: Design, collection: Collection, folder: Path) -> Tuning:
-    if began_before_0_3(folder) and (tuning := _conclude_earlier_search(settings, design, folder)):
+def _search(
+    settings: TuneSettings,
+    recipe: Recipe,
+    collection: Collection,
+    images: np.ndarray,
+    folds: list[Fold],
+    folder: Path,
+) -> Tuning:
+    count = len(images)
+    if began_before_0_3(folder) and (tuning := _conclude_earlier_search(settings, count, folder)):
         return tuning
-    show_search_plan(settings, design, list(search_space(design.arms[0].recipe)))
-    workload = prepare_workload(collection, design.recipes, design.pool, design.train_count)
+    show_search_plan(settings, count, list(search_space(recipe)))
+    workload = prepare_workload(collection, [recipe], images, largest_train_count(folds))
     with open_pool(workload, settings.workers, settings.ray) as pool:
-        search = Search(settings, design, collection.labels, folder / JOURNAL)
+        search = Search(settings, recipe, folds, folder / JOURNAL)
         with progress_bar("Seconds", round(60 * settings.minutes), int(search.seconds)) as advance:
-            for task, outcomes in run_tasks(search.take, pool):
-                search.report(task, outcomes)
-                advance(status=f"candidate {task.arms[0].name}", to=int(search.seconds))
-    return search.conclude()
+            for task, score in run_tasks(search.take, pool):
+                search.report(task, score)
+                advance(status=f"candidate {task.candidate}", to=int(search.seconds))
+    return search.conclude(count)
 
 
-def _conclude_earlier_search(settings: TuneSettings, design: Design, folder: Path) -> Tuning | None:
+def _conclude_earlier_search(
+    settings: TuneSettings, image_count: int, folder: Path
+) -> Tuning | None:
     """Its scores were calibrated otherwise, so no new candidate can be ranked among them."""
     candidates, seconds = read_journal(folder / JOURNAL)
     if not any(candidate.folds for candidate in candidates):
@@ -80,7 +91,7 @@ def _conclude_earlier_search(settings: TuneSettings, design: Design, folder: Pat
     states = [candidate.state for candidate in candidates if candidate.state != "unfinished"]
     is_spent = seconds > 60 * settings.minutes or len(states) >= (settings.trials or math.inf)
     if "complete" in states and is_spent:
-        return select(candidates, len(design.pool), seconds)
+        return select(candidates, image_count, seconds)
     choose = " To choose among those that it has, add --trials 1." if "complete" in states else ""
     raise FitgapError(
         f"{folder} was begun by an earlier fitgap, which scored candidates otherwise. "

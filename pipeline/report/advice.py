@@ -1,15 +1,15 @@
 """What a study found, in plain words. Bias and variance are treated apart."""
 
 import math
-from dataclasses import fields, replace
+from dataclasses import fields
 
 from fitgap.errors import some
 from fitgap.report.diagnosis import BIAS_ERROR, VARIANCE_GAP
-from fitgap.scoring.intervals import NEGLIGIBLE, Estimate
+from fitgap.scoring.intervals import NEGLIGIBLE, Estimate, reach_for_a_verdict
 from fitgap.settings import CompareSettings, DataSettings, TrainSettings
 from fitgap.settings.options import as_options
-from fitgap.study.arms import plan_arms
 from fitgap.study.findings import Study
+from fitgap.training.features import cached_backbone
 
 _MOST_REPEATS, _MOST_GROWTH = 10, 10  # that are worth advising
 
@@ -44,6 +44,7 @@ def advice(study: Study) -> list[tuple[str, str]]:
         "Variance": _variance(study),
         "Caution": _false_closures(study),
         "Too weak": _too_weak(study),
+        "Cut short": _cut_short(study),
         "Unclear": _unclear(study),
         "More data": _more_data(study),
     }
@@ -54,10 +55,8 @@ def train_command(study: Study, settings: CompareSettings) -> str:
     """Return the command that trains the best arm on all the data."""
     recipe = study.best_arm.recipe
     chosen = {field.name: getattr(settings, field.name) for field in fields(DataSettings)}
-    del chosen["dev_fraction"]  # the study's was a share of each fold
-    if recipe.early_stop:  # then the study's own limit on the epochs was only there to save time
-        planned = next(arm.recipe for arm in plan_arms(settings) if arm.name == study.best)
-        recipe = replace(recipe, epochs=planned.epochs)
+    if study.shrunk_to and not cached_backbone(recipe):
+        chosen["size"] = study.shrunk_to
     return f"fitgap train {as_options(TrainSettings(**chosen | vars(recipe)))}".strip()
 
 
@@ -135,10 +134,23 @@ def _too_weak(study: Study) -> str:
     )
 
 
+def _cut_short(study: Study) -> str:
+    if not (names := [arm.name for arm in study.arms if arm.cut_short and arm.verdict != "helps"]):
+        return ""
+    return (
+        f"With {quoted(*names)}, the training loss was still falling at the last epoch. "
+        "Longer runs could score better: give a larger --budget, or --epochs."
+    )
+
+
 def _unclear(study: Study) -> str:
     """Arms that need the same are named together, from the nearest to a verdict."""
-    changes = {a.name: a.change.brier for a in study.arms if a.change and a.acted}
-    needs = {n: _to_decide(study, changes[n]) for n in _named(study, "unclear") if n in changes}
+    needs_of = {
+        arm.name: _to_decide(study, arm.change.brier, arm.repeats or study.repeats)
+        for arm in study.arms
+        if arm.change and arm.acted
+    }
+    needs = {name: needs_of[name] for name in _named(study, "unclear") if name in needs_of}
     clauses = [
         f"{need} for {quoted(*(name for name in needs if needs[name] == need))}"
         for need in dict.fromkeys(needs.values())
@@ -148,13 +160,11 @@ def _unclear(study: Study) -> str:
     )
 
 
-def _to_decide(study: Study, change: Estimate) -> str:
-    """A verdict comes once the interval leaves zero, or fits within what is negligible."""
-    size, reach = abs(change.value), change.high - change.value
-    wanted = max(size, NEGLIGIBLE * study.arms[0].brier - size, 1e-9)
+def _to_decide(study: Study, change: Estimate, done: int) -> str:
+    reach, wanted = change.reach, reach_for_a_verdict(change, study.arms[0].brier)
     if wanted > change.least_reach:
         growth = (reach**2 - change.least_reach**2) / (wanted**2 - change.least_reach**2)
-        if (repeats := max(study.repeats + 1, math.ceil(study.repeats * growth))) <= _MOST_REPEATS:
+        if (repeats := max(done + 1, math.ceil(done * growth))) <= _MOST_REPEATS:
             return f"about --repeats {repeats}"
     if (growth := (reach / wanted) ** 2) > _MOST_GROWTH:
         return f"over {_MOST_GROWTH} times as many images"

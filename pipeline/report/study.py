@@ -4,17 +4,19 @@ import shlex
 from pathlib import Path
 
 from fitgap.models.families import family_of
-from fitgap.report.advice import advice, headline, train_command
+from fitgap.report.advice import advice, headline, quoted, train_command
 from fitgap.report.console import TextTable, counted, say, show_fields, show_list, show_table
 from fitgap.report.data import show_caveats
 from fitgap.scoring.intervals import Estimate
 from fitgap.settings import CompareSettings
+from fitgap.settings.checks import option
 from fitgap.study.design import Design
 from fitgap.study.findings import Study
+from fitgap.study.training import Training
 from fitgap.training.result import Machine
 
 _SUSPECTS_SHOWN = 5
-_LONG = 5e9  # pixels to train on: about a quarter of an hour for cnn, on two cores
+_FAR_OVER = 1.5
 
 
 def verdict_table(study: Study) -> TextTable:
@@ -52,35 +54,60 @@ def gap_table(study: Study) -> TextTable:
     )
 
 
-def show_plan(design: Design, machine: Machine, pixels_per_image: int, done: int) -> None:
-    """Print how much a study will train, and warn if that will take long."""
-    last, first = design.folds[-1], design.arms[0].recipe
-    family = family_of(first)
-    plan = (
-        f"{len(design.arms)} arms, {last.number + 1} folds of {len(design.pool):,} images, "
-        f"{counted(last.repeat + 1, 'repeat')}: {len(design.tasks())} runs"
-    )
-    show_fields(
+def runs_table(study: Study) -> TextTable:
+    """Return how often and how long each arm ran, and the strengths that its folds found."""
+    return TextTable(
+        ("arm", "repeats", "epoch kept", "strength found"),
         [
-            ("Study", f"{plan}, of which {done} are done already" if done else plan),
             (
-                "Model",
-                f"{family.name}, up to {counted(first.epochs or 0, 'epoch')} a run",
-            ),
-            ("Device", str(machine)),
-        ]
+                arm.name,
+                str(arm.repeats or study.repeats),
+                str(arm.kept_epoch),
+                "\n".join(
+                    f"{option(name)} {_span(found)}" for name, found in arm.strengths.items()
+                ),
+            )
+            for arm in study.arms
+        ],
     )
-    shown = (len(design.tasks()) - done) * (first.epochs or 0) * design.train_count
-    if family.is_heavy and machine.device.startswith("CPU") and shown * pixels_per_image > _LONG:
+
+
+def show_plan(
+    design: Design, settings: CompareSettings, machine: Machine, shrunk_to: str | None
+) -> None:
+    """Print how much a study will train, and warn if that may be far over its budget."""
+    first, repeats = design.arms[0].recipe, counted(design.most_repeats, "repeat")
+    folds = design.folds[-1].number + 1
+    plan = f"{len(design.arms)} arms, {folds} folds of {len(design.pool):,} images"
+    plan += f", up to {repeats} on --budget {design.budget:g}" if design.budget else f", {repeats}"
+    model = f"{family_of(first).name}, up to {counted(first.epochs or 0, 'epoch')} a run"
+    if shrunk_to:
+        model += f", on images shrunk to {shrunk_to} to fit the budget"
+    show_fields([("Study", plan), ("Model", model), ("Device", str(machine))])
+    certain = design.trainings(design.arms, range(1 if design.budget else design.most_repeats))
+    work = sum(each.schedule.longest * design.epoch_work(each.recipe) for each in certain)
+    if machine.device.startswith("CPU") and work > _FAR_OVER * settings.budget:
         say(
-            "This is a long study for a CPU. It can be interrupted, and carries on. Quicker: "
-            "--repeats 1, fewer --arms, a smaller --size, or --model pretrained.",
+            f"On two cores this can take {work:,.0f} minutes. It can be interrupted, and "
+            "carries on. Quicker: fewer --arms, a smaller --size, or --model pretrained.",
             style="yellow",
         )
 
 
+def show_round(trainings: list[Training], done: int) -> None:
+    """Print what is trained next."""
+    last = max(each.fold.repeat for each in trainings)
+    runs = counted(len(trainings), "run")
+    if last == trainings[0].fold.repeat > 0:
+        runs += f" of {quoted(*dict.fromkeys(name for each in trainings for name in each.names))}"
+    if done:
+        runs += f", of which {done} are done already"
+    show_fields([(f"Repeat {last + 1}" if last == trainings[0].fold.repeat else "Training", runs)])
+
+
 def show_study(study: Study, settings: CompareSettings, folder: Path) -> None:
     """Print a study's tables, its advice, and the command that trains its best arm."""
+    show_table(runs_table(study))
     show_table(gap_table(study))
     show_table(verdict_table(study))
     say()
@@ -98,6 +125,11 @@ def show_study(study: Study, settings: CompareSettings, folder: Path) -> None:
     say()
     curves = f"tensorboard --logdir {shlex.quote(str(folder / 'tensorboard'))}"
     show_fields([("Report", str(folder / "report.html")), ("Curves", curves)])
+
+
+def _span(values: list[float]) -> str:
+    low, high = min(values), max(values)
+    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
 
 
 def _interval(estimate: Estimate, scale: float, digits: int) -> str:

@@ -11,7 +11,7 @@ from fitgap.report import figures as draw
 from fitgap.report.advice import advice, headline, train_command
 from fitgap.report.page import write_page
 from fitgap.report.predictions import PICTURES, save_review
-from fitgap.report.study import gap_table, verdict_table
+from fitgap.report.study import gap_table, runs_table, verdict_table
 from fitgap.settings import CompareSettings
 from fitgap.settings.options import as_options
 from fitgap.study.arms import swept_values
@@ -59,6 +59,7 @@ def write_study_page(folder: Path) -> None:
         command=train_command(study, settings),
         verdicts=verdict_table(study),
         gaps=gap_table(study),
+        runs=runs_table(study),
         recipes=[(arm.name, as_options(arm.recipe)) for arm in study.arms],
         mistakes=study.review.mistakes[:PICTURES],
         augmented=any(arm.recipe.augment for arm in study.arms),

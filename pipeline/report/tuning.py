@@ -7,7 +7,6 @@ from fitgap.report.console import TextTable, counted, say, show_fields, show_tab
 from fitgap.settings import TrainSettings, TuneSettings
 from fitgap.settings.checks import option
 from fitgap.settings.options import as_options
-from fitgap.study.design import Design
 from fitgap.study.tuning.selection import Tuning
 
 _SHOWN = 6  # which fit in 80 columns
@@ -46,14 +45,14 @@ def describe_search(tuning: Tuning, has_test: bool) -> list[str]:
     ]
 
 
-def show_search_plan(settings: TuneSettings, design: Design, names: list[str]) -> None:
+def show_search_plan(settings: TuneSettings, image_count: int, names: list[str]) -> None:
     """Print what a search will vary, and for how long."""
     budget = f"{settings.minutes:g} min"
     if settings.trials:
         budget += f" or {settings.trials} candidates"
     show_fields(
         [
-            ("Search", f"{settings.folds} folds of {len(design.pool):,} images, up to {budget}"),
+            ("Search", f"{settings.folds} folds of {image_count:,} images, up to {budget}"),
             ("", " ".join(map(option, names))),
         ]
     )

@@ -9,12 +9,12 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, roots_hermitenorm, stdtrit
 
 ERROR_RATE = 0.05
+# A study that looks after each repeat splits that rate, after Haybittle and Peto. The shares are
+# from simulations.
+ERROR_RATE_TO_STOP, ERROR_RATE_AT_END = 0.01, 0.03
 POWER = 0.8
 NEGLIGIBLE = 0.05  # of the reference's Brier score
 
-# A few trainings can agree by luck, so the degrees of freedom never pass this many times theirs.
-# In simulations, 1 made intervals a third too wide, and no limit gave 8% of studies a false verdict.
-_MOST_FREEDOM = 1.5
 _ROUNDING = 1e-6  # which alone can separate two arms that give the same answers
 
 Verdict = Literal["baseline", "helps", "hurts", "negligible", "unclear"]
@@ -34,6 +34,10 @@ class Estimate:
     high: float
     detectable: float
     least_reach: float = 0.0
+
+    @property
+    def reach(self) -> float:
+        return (self.high - self.low) / 2
 
 
 def accuracy_interval(accuracy: float, count: int) -> tuple[float, float]:
@@ -70,23 +74,23 @@ def estimate(
     (by_group, groups_free), (by_training, trainings_free), (by_cell, _) = map(
         clustered_variance, (group, training, cell)
     )
-    excess = np.maximum(by_training - by_cell, 0)
-    variance = by_group + excess
-    # Satterthwaite's degrees of freedom.
-    doubt = by_group**2 / groups_free + np.where(excess > 0, by_training, 0) ** 2 / trainings_free
-    freedom = np.clip(
-        variance**2 / np.maximum(doubt, np.finfo(float).tiny),
-        min(groups_free, trainings_free),
-        _MOST_FREEDOM * trainings_free,
-    )
-    reach = stdtrit(freedom, 1 - error_rate / 2) * np.sqrt(variance)
-    detectable = reach + stdtrit(freedom, POWER) * np.sqrt(variance)
+    both_ways = np.maximum(by_group + by_training - by_cell, 0)
+
+    def margin(quantile: float) -> np.ndarray:
+        # A few trainings can agree by luck, so it is never less than the groups alone call for.
+        return np.maximum(
+            stdtrit(min(groups_free, trainings_free), quantile) * np.sqrt(both_ways),
+            stdtrit(groups_free, quantile) * np.sqrt(by_group),
+        )
+
+    reach = margin(1 - error_rate / 2)
+    detectable = reach + margin(POWER)
     least = ndtri(1 - error_rate / 2) * np.sqrt(np.maximum(by_group - by_cell, 0))
     rows = np.column_stack([means, means - reach, means + reach, detectable, least])
     return [Estimate(*row) for row in rows.tolist()]
 
 
-def error_rate_for_each(changes: np.ndarray) -> float:
+def error_rate_for_each(changes: np.ndarray, together: float = ERROR_RATE) -> float:
     """Return the error rate at which the intervals of several arms hold together (Dunnett, 1955).
 
     Args:
@@ -103,9 +107,15 @@ def error_rate_for_each(changes: np.ndarray) -> float:
 
     def surplus_coverage(limit: float) -> float:
         inside = ndtr((limit - shared) / own) - ndtr((-limit - shared) / own)
-        return np.average(inside**arms, weights=weights) - (1 - ERROR_RATE)
+        return np.average(inside**arms, weights=weights) - (1 - together)
 
     return float(2 * ndtr(-brentq(surplus_coverage, 1, 6)))
+
+
+def reach_for_a_verdict(change: Estimate, reference_brier: float) -> float:
+    """Return the reach at which an interval would leave zero, or fit within what is negligible."""
+    size = abs(change.value)
+    return max(size, NEGLIGIBLE * reference_brier - size, _ROUNDING)
 
 
 def verdict(change: Estimate, reference_brier: float, acted: bool) -> Verdict:

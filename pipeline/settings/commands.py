@@ -44,10 +44,10 @@ class TrainSettings(TrainingJob):
 class CrossValidated(TrainingJob):
     topic = "cross-validation"
 
-    folds: Several = 5
-    """Folds of the cross-validation."""
-    repeats: Count = 2
-    """Times that the cross-validation is repeated, on new folds."""
+    folds: Several | None = None
+    """Folds of the cross-validation. Default: 5."""
+    repeats: Count | None = None
+    """Times that it is repeated, on new folds. Default: as the budget allows, or 2 with --folds."""
     workers: Count | None = None
     """Runs at once. Default: one for each core, up to 8, or one for each GPU."""
     ray: str | None = None
@@ -63,7 +63,9 @@ class CompareSettings(CrossValidated):
     reg: tuple[Regulariser, ...] = ("l2", "l1", "dropout")
     """Regularisers of the full recipe. Each gets an arm of its own."""
     epochs: Count | None = None
-    """The longest run. Default: as in train, but a small set is lengthened to 350 steps."""
+    """The length of each run. Default: until its training loss stops falling."""
+    budget: Positive = 10
+    """The work to spend, in minutes of two ordinary cores. It is counted, and not timed."""
     arms: tuple[str, ...] | None = None
     """Standard arms, or any regulariser, augmentation, model or backbone: l2,mixup,pretrained."""
     arm: UseAppendAction[tuple[str, ...]] = ()
@@ -83,6 +85,8 @@ class TuneSettings(CrossValidated):
     topic = ""
 
     augment: tuple[Augmentation, ...] = ("auto-flip", "zoom", "shift")
+    folds: Several = 5
+    """Folds of the cross-validation."""
     repeats: Count = 1
     """Times that each candidate's cross-validation is repeated, on new folds."""
     minutes: Positive = 10

@@ -14,11 +14,16 @@ PerLayer = tuple[NonNegative, ...]
 
 
 class Search(NamedTuple):
-    """The values that `tune` may try, from the least regularising to the most."""
+    """The values that may be tried, from the least regularising to the most.
+
+    Attributes:
+        start: how many times its default a study tries first, where it acts alone.
+    """
 
     weakest: float
     strongest: float
     log: bool = False
+    start: float = 1
 
 
 @dataclass(frozen=True)
@@ -56,11 +61,13 @@ class Regularisers(Checked):
 
     l2: PerLayer | None = regulariser(label="L2")
     """Keras's factor on sum(w^2): one for all layers, or one for each."""
-    l2_lambda: PerLayer | None = regulariser(search=Search(0.01, 100, log=True), switch="l2")
+    l2_lambda: PerLayer | None = regulariser(
+        search=Search(0.01, 100, log=True, start=2), switch="l2"
+    )
     """L2 as the textbook lambda: the factor is lambda / 2m for m images. cnn's default: 5."""
     l1: PerLayer | None = regulariser(label="L1")
     """Keras's factor on sum(|w|): one for all layers, or one for each."""
-    l1_lambda: PerLayer | None = regulariser(search=Search(1e-4, 1, log=True), switch="l1")
+    l1_lambda: PerLayer | None = regulariser(search=Search(1e-4, 1, log=True, start=6), switch="l1")
     """L1 as the textbook lambda instead. cnn's default: 0.08."""
     dropout: tuple[Fraction, ...] | None = regulariser(0.5, Search(0, 0.8))
     """The highest rate, with the rest sized to match, or one rate for each hidden layer."""

@@ -1,178 +1,180 @@
 """From the outcomes of all runs to the findings of a study."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import astuple, replace
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from statistics import median_low
 
 import numpy as np
 
 from fitgap.data.collection import Collection
-from fitgap.scoring.calibration import calibrated
-from fitgap.scoring.intervals import accuracy_interval, error_rate_for_each, estimate, verdict
-from fitgap.scoring.metrics import brier, score
-from fitgap.scoring.review import review
+from fitgap.errors import DivergedError
+from fitgap.scoring import intervals
+from fitgap.scoring.intervals import Estimate
+from fitgap.scoring.metrics import score
+from fitgap.scoring.review import Review, review
+from fitgap.settings import Recipe
 from fitgap.study.arms import Arm
-from fitgap.study.design import Design, Fold
+from fitgap.study.design import Design
 from fitgap.study.findings import ArmResult, Change, LearningPoint, Study
+from fitgap.study.folds import Fold
+from fitgap.study.held_out import (
+    ACCURACY,
+    BRIER,
+    GAP,
+    TRAIN_ACCURACY,
+    ScoredFold,
+    differences,
+    mean_curve,
+    score_folds,
+)
 from fitgap.study.outcomes import Outcome
-from fitgap.training.result import Epoch, Machine
+from fitgap.study.space import with_values
+from fitgap.training.result import Machine
 
-Load = Callable[[Arm, Fold, float], Outcome]
+Load = Callable[[str, Fold, float], Outcome | None]
+Scored = list[ScoredFold]
 
-# The columns of a fold's measures, in the order of `Change`'s fields.
-_BRIER, _ACCURACY, _TRAIN_ACCURACY, _GAP = range(4)
 _NOTABLE = 0.02
 _ACTED = 0.05  # a change in training loss, at any epoch
-_CALIBRATION_IMAGES = 2000
 
 
-class _Scored(NamedTuple):
-    """One arm. Each list has an item for each fold, and each array a row for each scored image."""
-
-    outcomes: list[Outcome]
-    probabilities: list[np.ndarray]
-    measures: list[np.ndarray]
-
-    @property
-    def curve(self) -> list[Epoch]:
-        return _mean_curve([outcome.history for outcome in self.outcomes])
-
-    def less(self, other: "_Scored") -> list[np.ndarray]:
-        return [own - theirs for own, theirs in zip(self.measures, other.measures, strict=True)]
+def score_arms(
+    design: Design, labels: np.ndarray, load: Load, repeats: Mapping[str, int]
+) -> dict[Arm, dict[float, Scored]]:
+    """Score each arm that never diverged, at each of its fractions, on its number of repeats."""
+    scored = {}
+    for arm in design.arms:
+        folds = [fold for fold in design.folds if fold.repeat < repeats[arm.name]]
+        stopping = design.schedule(arm.recipe) if arm.recipe.early_stop else None
+        loaded = {
+            fraction: [each for fold in folds if (each := load(arm.name, fold, fraction))]
+            for fraction in design.fractions_of(arm)
+        }
+        if all(len(outcomes) == len(folds) for outcomes in loaded.values()):
+            scored[arm] = {f: score_folds(folds, o, labels, stopping) for f, o in loaded.items()}
+    return scored
 
 
 def analyse(
     design: Design,
     collection: Collection,
     load: Load,
+    repeats: Mapping[str, int],
     machine: Machine,
-    diverged: Sequence[str] = (),
+    together: float,
 ) -> Study:
-    """Return the findings. The first arm that has not `diverged` is the reference."""
-    curve_arms = [arm for arm in design.curve_arms if design.fractions and arm.name not in diverged]
-    design = replace(design, arms=[arm for arm in design.arms if arm.name not in diverged])
-    scored = [_score(design, collection, load, arm, 1.0) for arm in design.arms]
-    changes = [np.vstack(own.less(scored[0]))[:, _BRIER] for own in scored[1:] or scored]
-    error_rate = error_rate_for_each(np.column_stack(changes))
+    """Return the findings so far. The first arm that has not diverged is the reference.
+
+    Args:
+        together: the chance that any arm's interval misses.
+    """
+    if not (scored := score_arms(design, collection.labels, load, repeats)):
+        raise DivergedError("in every arm, so the study is over")
+    whole = {arm: fractions[1] for arm, fractions in scored.items()}
+    reference = next(iter(whole))
+    error_rate = _error_rate([*whole.values()], together)
     results = [
-        _arm_result(design, collection, arm, own, scored[0], error_rate)
-        for arm, own in zip(design.arms, scored, strict=True)
+        _arm_result(collection, arm, own, reference, whole[reference], error_rate)
+        for arm, own in whole.items()
     ]
     best = int(np.argmin([result.brier for result in results]))
-    last = design.folds[-1]
-    out_of_fold = np.empty((last.repeat + 1, len(design.pool), len(collection.classes)))
-    for fold, probabilities in zip(design.folds, scored[best].probabilities, strict=True):
-        out_of_fold[fold.repeat, np.searchsorted(design.pool, fold.scored)] = probabilities
     return Study(
         classes=collection.classes,
         count=len(design.pool),
         majority_accuracy=float(
             np.bincount(collection.labels[design.pool]).max() / len(design.pool)
         ),
-        folds=last.number + 1,
-        repeats=last.repeat + 1,
+        folds=design.folds[-1].number + 1,
+        repeats=max(repeats.values()),
         machine=machine,
         arms=results,
         best=results[best].name,
-        learning_curve=_learning_curve(design, curve_arms, collection, load),
-        review=review(collection, design.pool, out_of_fold),
-        diverged=list(diverged),
+        learning_curve=[
+            point for arm, own in scored.items() for point in _learning_curve(collection, arm, own)
+        ],
+        review=_review(collection, design.pool, [*whole.values()][best]),
+        diverged=[arm.name for arm in design.arms if arm not in scored],
     )
 
 
-def _score(
-    design: Design, collection: Collection, load: Load, arm: Arm, fraction: float
-) -> _Scored:
-    scored = _Scored([load(arm, fold, fraction) for fold in design.folds], [], [])
-    for fold, outcome in zip(design.folds, scored.outcomes, strict=True):
-        labels = collection.labels[fold.scored]
-        logits, positions = _held_out_elsewhere(fold, design.folds, scored.outcomes)
-        probabilities = calibrated(outcome.scored_logits, logits, collection.labels[positions])
-        correct = outcome.scored_logits.argmax(axis=1) == labels
-        train = np.full(len(labels), outcome.train_accuracy)
-        scored.probabilities.append(probabilities)
-        scored.measures.append(
-            np.column_stack([brier(probabilities, labels), correct, train, train - correct])
-        )
-    return scored
+def _error_rate(scored: list[Scored], together: float) -> float:
+    """From the first repeat alone, so that an arm that was stopped keeps its interval."""
+    first = [each for each in scored[0] if each.fold.repeat == 0]
+    changes = [np.vstack(differences(own, first))[:, BRIER] for own in scored[1:] or scored]
+    return intervals.error_rate_for_each(np.column_stack(changes), together)
 
 
-def _held_out_elsewhere(
-    fold: Fold, folds: list[Fold], outcomes: list[Outcome]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The logits and positions that choose a fold's temperature. None is of an image in the fold.
-
-    They are those of its own dev images, and those that its repeat scores in the other folds.
-    """
-    parts = [
-        (outcome.dev_logits, other.dev) if other is fold else (outcome.scored_logits, other.scored)
-        for other, outcome in zip(folds, outcomes, strict=True)
-        if other.repeat == fold.repeat
-    ]
-    logits, positions = map(np.concatenate, zip(*parts, strict=True))
-    stride = 1 + len(positions) // _CALIBRATION_IMAGES
-    return logits[::stride], positions[::stride]
-
-
-def _groups(design: Design, collection: Collection) -> list[np.ndarray]:
-    return [collection.groups[fold.scored] for fold in design.folds]
+def _estimates(
+    collection: Collection,
+    own: Scored,
+    less: Scored | None = None,
+    error_rate: float = intervals.ERROR_RATE,
+) -> list[Estimate]:
+    values = differences(own, less) if less else [each.measures for each in own]
+    groups = [collection.groups[each.fold.scored] for each in own[: len(values)]]
+    found = intervals.estimate(values, groups, error_rate)
+    return [replace(each, low=max(each.low, -1), high=min(each.high, 1)) for each in found]
 
 
 def _arm_result(
-    design: Design,
-    collection: Collection,
-    arm: Arm,
-    own: _Scored,
-    reference: _Scored,
-    error_rate: float,
+    collection: Collection, arm: Arm, own: Scored, reference: Arm, theirs: Scored, error_rate: float
 ) -> ArmResult:
-    groups = _groups(design, collection)
-    means = estimate(own.measures, groups)
-    change = (
-        None if own is reference else Change(*estimate(own.less(reference), groups, error_rate))
-    )
-    acted, reference_brier = (
-        _has_acted(own, reference),
-        np.vstack(reference.measures)[:, _BRIER].mean(),
-    )
-    held_out = score(
-        np.vstack([outcome.scored_logits for outcome in own.outcomes]),
-        collection.labels[np.concatenate([fold.scored for fold in design.folds])],
-    )
-    train_loss = float(
-        np.average([o.train_loss for o in own.outcomes], weights=[*map(len, groups)])
-    )
+    means, paired = _estimates(collection, own), theirs[: len(own)]
+    change = None if arm == reference else Change(*_estimates(collection, own, paired, error_rate))
+    acted = _switches(arm.recipe) == _switches(reference.recipe) or _has_acted(own, paired)
+    their_brier = np.vstack([each.measures for each in paired])[:, BRIER].mean()
+    positions = np.concatenate([each.fold.scored for each in own])
+    held_out = score(np.vstack([each.logits for each in own]), collection.labels[positions])
+    train_loss = _train_loss(own)
     # With no mistakes there is no variance, which would claim certainty.
-    accuracy, (low, high) = means[_ACCURACY], accuracy_interval(held_out.accuracy, len(design.pool))
+    low, high = intervals.accuracy_interval(held_out.accuracy, len(np.unique(positions)))
     return ArmResult(
         name=arm.name,
-        verdict="baseline" if change is None else verdict(change.brier, reference_brier, acted),
+        verdict=intervals.verdict(change.brier, their_brier, acted) if change else "baseline",
         accuracy=held_out.accuracy,
         balanced_accuracy=held_out.balanced_accuracy,
         loss=held_out.loss,
-        brier=means[_BRIER].value,
-        train_accuracy=means[_TRAIN_ACCURACY].value,
+        brier=means[BRIER].value,
+        train_accuracy=means[TRAIN_ACCURACY].value,
         train_loss=train_loss,
-        gap=means[_GAP].value,
+        gap=means[GAP].value,
         gap_loss=held_out.loss - train_loss,
-        accuracy_interval=(max(0, min(low, accuracy.low)), min(1, max(high, accuracy.high))),
-        gap_interval=(means[_GAP].low, means[_GAP].high),
+        accuracy_interval=(max(0, min(low, means[ACCURACY].low)), max(high, means[ACCURACY].high)),
+        gap_interval=(means[GAP].low, means[GAP].high),
         change=change,
         gap_closed_by_fitting_less=change is not None and _only_fits_less(change),
-        kept_epoch=round(np.median([outcome.best_epoch for outcome in own.outcomes])),
-        recipe=arm.recipe,
-        curve=own.curve,
+        kept_epoch=median_low(each.snapshot.epoch for each in own),
+        recipe=_typical_recipe(arm, [each.outcome for each in own]),
+        curve=mean_curve(own),
         acted=acted,
+        repeats=own[-1].fold.repeat + 1,
+        strengths={n: [each.outcome.strengths[n] for each in own] for n in arm.searched},
+        cut_short=2 * sum(each.outcome.cut_short for each in own) > len(own),
     )
 
 
-def _has_acted(own: _Scored, reference: _Scored) -> bool:
+def _typical_recipe(arm: Arm, outcomes: list[Outcome]) -> Recipe:
+    """With the median of the strengths and of the lengths that the folds found."""
+    strengths = {name: median_low(o.strengths[name] for o in outcomes) for name in arm.searched}
+    epochs = median_low(outcome.snapshots[-1].epoch for outcome in outcomes)
+    return replace(with_values(arm.recipe, strengths), epochs=epochs)
+
+
+def _switches(recipe: Recipe) -> object:
+    """Whatever has a strength, and so could be too weak to matter."""
+    return recipe.reg, recipe.augment, recipe.weight_decay
+
+
+def _train_loss(scored: Scored) -> float:
+    weights = [len(each.measures) for each in scored]
+    return float(np.average([each.snapshot.train_loss for each in scored], weights=weights))
+
+
+def _has_acted(own: Scored, reference: Scored) -> bool:
     """Whether the arm fitted its training images otherwise, on the way or in the end."""
-    epochs = zip(own.curve, reference.curve, strict=False)
-    ends = zip(own.outcomes, reference.outcomes, strict=True)
+    epochs = zip(mean_curve(own), mean_curve(reference), strict=False)
     changes = [ours.train_loss - theirs.train_loss for ours, theirs in epochs]
-    changes.append(float(np.mean([ours.train_loss - theirs.train_loss for ours, theirs in ends])))
-    return max(map(abs, changes)) >= _ACTED
+    return max(map(abs, [*changes, _train_loss(own) - _train_loss(reference)])) >= _ACTED
 
 
 def _only_fits_less(change: Change) -> bool:
@@ -180,28 +182,23 @@ def _only_fits_less(change: Change) -> bool:
     return closed > _NOTABLE and change.accuracy.value < min(_NOTABLE, closed / 4)
 
 
-def _mean_curve(histories: list[list[Epoch]]) -> list[Epoch]:
-    length = int(np.median([len(history) for history in histories]))
-    return [
-        Epoch(at + 1, *np.mean([astuple(h[at])[1:] for h in histories if at < len(h)], 0).tolist())
-        for at in range(length)
-    ]
+def _review(collection: Collection, pool: np.ndarray, scored: Scored) -> Review:
+    out_of_fold = np.empty((scored[-1].fold.repeat + 1, len(pool), len(collection.classes)))
+    for each in scored:
+        out_of_fold[each.fold.repeat, np.searchsorted(pool, each.fold.scored)] = each.probabilities
+    return review(collection, pool, out_of_fold)
 
 
 def _learning_curve(
-    design: Design, arms: list[Arm], collection: Collection, load: Load
+    collection: Collection, arm: Arm, scored: dict[float, Scored]
 ) -> list[LearningPoint]:
-    points, groups = [], _groups(design, collection)
-    for arm in arms:
-        scored = {
-            part: _score(design, collection, load, arm, part) for part in (*design.fractions, 1.0)
-        }
-        for fraction, own in scored.items():
-            means = estimate(own.measures, groups)
-            count = round(np.mean([len(fold.train[fraction]) for fold in design.folds]))
-            gain = estimate(scored[1].less(own), groups)[_ACCURACY]
-            train_accuracy = means[_TRAIN_ACCURACY].value
-            points.append(
-                LearningPoint(arm.name, fraction, count, train_accuracy, means[_ACCURACY], gain)
-            )
+    points = []
+    for fraction in sorted(scored) if len(scored) > 1 else ():
+        own = scored[fraction]
+        means, gain = _estimates(collection, own), _estimates(collection, scored[1], own)[ACCURACY]
+        count = round(np.mean([len(each.fold.train[fraction]) for each in own]))
+        train_accuracy = means[TRAIN_ACCURACY].value
+        points.append(
+            LearningPoint(arm.name, fraction, count, train_accuracy, means[ACCURACY], gain)
+        )
     return points

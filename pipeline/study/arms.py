@@ -15,6 +15,7 @@ from fitgap.settings.checks import option, project
 from fitgap.settings.options import parse_options
 from fitgap.settings.recipe import Network
 from fitgap.settings.strengths import AUGMENTATIONS, AUTO_FLIP, REGULARISERS, STRENGTHS
+from fitgap.study.space import search_space
 from fitgap.training.plan import check_recipe
 
 _NAME = re.compile(r"\w[\w.=+ -]{0,59}")  # it also names a folder
@@ -33,8 +34,17 @@ _SINGLES: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Arm:
+    """A recipe to compare.
+
+    Attributes:
+        searched: the strengths that each fold finds for itself.
+        open_ended: whether a run ends once it has converged, with the recipe's epochs as a limit.
+    """
+
     name: str
     recipe: Recipe
+    searched: tuple[str, ...] = ()
+    open_ended: bool = False
 
 
 def plan_arms(settings: CompareSettings) -> list[Arm]:
@@ -59,7 +69,7 @@ def plan_arms(settings: CompareSettings) -> list[Arm]:
             for name in known
             if name in wanted
         ]
-        arms = [Arm("baseline", baseline), *chosen, *own]
+        arms = [Arm("baseline", baseline), *map(_with_search, chosen), *own]
     if len(arms) < 2:
         raise FitgapError("There is nothing to compare: the study has only one arm.")
     for name, count in Counter(arm.name.casefold() for arm in arms).items():
@@ -68,6 +78,11 @@ def plan_arms(settings: CompareSettings) -> list[Arm]:
     for arm in arms:
         check_recipe(arm.recipe)
     return arms
+
+
+def _with_search(arm: Arm) -> Arm:
+    free = search_space(arm.recipe).keys() & STRENGTHS
+    return replace(arm, searched=tuple(sorted(n for n in free if STRENGTHS[n].listed_in == "reg")))
 
 
 def _parts(full: Recipe) -> dict[str, dict[str, Any]]:

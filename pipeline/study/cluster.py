@@ -19,9 +19,7 @@ from fitgap.errors import FitgapError
 from fitgap.models import hub
 from fitgap.models.own import network_path
 from fitgap.settings import Recipe
-from fitgap.study.design import Task
-from fitgap.study.outcomes import Outcome
-from fitgap.study.workers import ONE_THREAD, Pool, make_runner
+from fitgap.study.workers import ONE_THREAD, Pool, Task, make_runner
 from fitgap.training.fitting import Workload
 
 CONNECT_SECONDS = 5
@@ -91,7 +89,7 @@ def _check_answers(address: str) -> None:
         raise FitgapError(f"No Ray cluster answers at {address}: {error}.") from error
 
 
-def _run_in_worker(study: str, sent: list[Any], task: Task) -> list[Outcome] | None:
+def _run_in_worker(study: str, sent: list[Any], task: Task) -> Any:
     """`sent` is in a list so that Ray does not unpack the workload for every task."""
     if study not in _runners:
         _runners.clear()
@@ -109,9 +107,8 @@ class _RemoteRunner:
             Path(self._copies[name]).write_bytes(content)
         self._runner = make_runner(replace(workload, recipes=[*map(self._here, workload.recipes)]))
 
-    def __call__(self, task: Task) -> list[Outcome] | None:
-        arms = tuple(replace(arm, recipe=self._here(arm.recipe)) for arm in task.arms)
-        return self._runner(replace(task, arms=arms))
+    def __call__(self, task: Any) -> Any:
+        return self._runner(replace(task, recipe=self._here(task.recipe)))
 
     def _here(self, recipe: Recipe) -> Recipe:
         return replace(recipe, network=recipe.network and self._copies[recipe.network])

@@ -1,66 +1,40 @@
-"""The plan of a study: which images each run trains on, watches and is scored on."""
+"""The plan of a study: its arms, its folds, and the trainings that those call for."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitgap.data.collection import Collection
 from fitgap.data.feed import Batching
-from fitgap.data.relatives import groupings
-from fitgap.data.stratify import carve, deal_folds, joined, shuffled_groups
-from fitgap.errors import FitgapError
+from fitgap.models.architecture import Problem
 from fitgap.settings import CompareSettings, Recipe
-from fitgap.settings.commands import CrossValidated
 from fitgap.study.arms import Arm
-from fitgap.training.plan import plan_schedule
+from fitgap.study.budget import affordable_problem, epoch_limit, epoch_work
+from fitgap.study.folds import Dealing, Fold, largest_train_count, plan_folds
+from fitgap.study.training import Training
+from fitgap.training.features import cached_backbone
+from fitgap.training.plan import Schedule, plan_optimisation, plan_schedule
 
-STEPS_PER_RUN = 350  # on a small set. Fewer than a single run's, because there are dozens
-
-
-@dataclass(frozen=True)
-class Fold:
-    """What all arms share. `seed` sets their starting weights, batch order and random draws.
-
-    Attributes:
-        train: the training images for each fraction of the learning curve, and for 1.
-    """
-
-    repeat: int
-    number: int
-    train: dict[float, np.ndarray]
-    dev: np.ndarray
-    scored: np.ndarray
-    seed: int
-
-    @property
-    def name(self) -> str:
-        return f"repeat{self.repeat + 1}-fold{self.number + 1}"
-
-
-@dataclass(frozen=True)
-class Task:
-    """One training. It serves two arms if they differ only in early stopping."""
-
-    arms: tuple[Arm, ...]
-    fold: Fold
-    fraction: float
+FOLDS, REPEATS, MOST_REPEATS = 5, 2, 5
 
 
 @dataclass(frozen=True)
 class Design:
-    """Every arm on every fold.
+    """Some arms, and the folds on which they may be trained.
 
     Attributes:
         pool: the images that take part, which is all but the test set.
+        budget: the work to spend on undecided arms, or None if every arm runs on every fold.
     """
 
     arms: list[Arm]
     pool: np.ndarray
     folds: list[Fold]
     fractions: list[float]
+    problem: Problem
+    budget: float | None
 
     @property
     def recipes(self) -> list[Recipe]:
@@ -68,7 +42,11 @@ class Design:
 
     @property
     def train_count(self) -> int:
-        return max(len(fold.train[1]) for fold in self.folds)
+        return largest_train_count(self.folds)
+
+    @property
+    def most_repeats(self) -> int:
+        return self.folds[-1].repeat + 1
 
     @property
     def curve_arms(self) -> list[Arm]:
@@ -76,87 +54,66 @@ class Design:
         others = self.arms[1:]
         return [self.arms[0], next((arm for arm in others if arm.name == "all"), others[-1])]
 
-    def fingerprint(self, collection: Collection) -> str:
-        """Return the fingerprint of every side of every fold."""
-        sides = (side for f in self.folds for side in (*f.train.values(), f.dev, f.scored))
-        return collection.fingerprint(*sides)
+    def fractions_of(self, arm: Arm) -> list[float]:
+        """Return the fractions of each fold's training images on which an arm is trained."""
+        return [1.0, *self.fractions] if arm in self.curve_arms else [1.0]
 
-    def tasks(self) -> list[Task]:
-        """Return every training that the study needs."""
-        tasks = []
-        for fraction in (1.0, *self.fractions):
-            sharing: dict[Recipe, list[Arm]] = defaultdict(list)
-            for arm in self.arms if fraction == 1 else self.curve_arms:
-                sharing[replace(arm.recipe, early_stop=False)].append(arm)
-            tasks += [Task(tuple(a), f, fraction) for f in self.folds for a in sharing.values()]
-        return tasks
+    def schedule(self, recipe: Recipe) -> Schedule:
+        """Return the limits of a recipe's runs."""
+        return plan_schedule(recipe, Batching.even(self.train_count, recipe.batch_size).steps)
+
+    def epoch_work(self, recipe: Recipe) -> float:
+        """Return what one epoch of a recipe takes from the budget."""
+        return epoch_work(recipe, self.problem, self.train_count)
+
+    def trainings(self, arms: Sequence[Arm], repeats: range) -> list[Training]:
+        """Return what some arms need for some repeats. Those that search come last."""
+        sharing: dict[tuple[Arm, float], list[Arm]] = defaultdict(list)
+        for arm in sorted(arms, key=lambda arm: bool(arm.searched)):
+            for fraction in self.fractions_of(arm):
+                # Early stopping only picks among the epochs of a run that goes on without it.
+                run = replace(arm, name="", recipe=replace(arm.recipe, early_stop=False))
+                sharing[run, fraction].append(arm)
+        return [
+            Training(
+                names=tuple(arm.name for arm in served),
+                recipe=run.recipe,
+                fold=fold,
+                fraction=fraction,
+                schedule=self.schedule(run.recipe),
+                open_ended=run.open_ended,
+                keeps_snapshots=any(arm.recipe.early_stop for arm in served),
+                searched=run.searched,
+            )
+            for (run, fraction), served in sharing.items()
+            for fold in self.folds
+            if fold.repeat in repeats
+        ]
 
 
 def plan_study(
-    settings: CompareSettings, arms: list[Arm], collection: Collection, pool: np.ndarray
+    settings: CompareSettings,
+    arms: list[Arm],
+    collection: Collection,
+    pool: np.ndarray,
+    problem: Problem,
 ) -> Design:
-    """Deal the folds, and give each arm its number of epochs."""
+    """Deal the folds, and size the images and the runs so that one repeat fits the budget."""
+    is_exact = bool(settings.folds or settings.repeats)
+    repeats = (settings.repeats or REPEATS) if is_exact else MOST_REPEATS
     fractions = sorted(set(settings.learning_curve))
-    design = Design(arms, pool, plan_folds(settings, collection, pool, fractions), fractions)
+    dealing = Dealing(settings.seed, settings.folds or FOLDS, repeats, fractions=fractions)
+    folds = plan_folds(dealing, collection, pool)
+    design = Design(arms, pool, folds, fractions, problem, None if is_exact else settings.budget)
 
-    def with_epochs(recipe: Recipe) -> Recipe:
-        steps = Batching.even(design.train_count, recipe.batch_size).steps
-        return replace(recipe, epochs=plan_schedule(recipe, steps, STEPS_PER_RUN).longest)
+    share, count = settings.budget / len(design.trainings(arms, range(1))), design.train_count
+    if settings.size is None:
+        on_pixels = [recipe for recipe in design.recipes if not cached_backbone(recipe)]
+        problem = affordable_problem(on_pixels, problem, count, share)
 
-    return replace(design, arms=[Arm(arm.name, with_epochs(arm.recipe)) for arm in arms])
+    def sized(arm: Arm) -> Arm:
+        is_fixed = arm.recipe.epochs or plan_optimisation(arm.recipe).schedule == "linear"
+        recipe = replace(arm.recipe, epochs=epoch_limit(arm.recipe, problem, count, share))
+        return replace(arm, recipe=recipe, open_ended=not is_fixed)
 
-
-def plan_folds(
-    settings: CrossValidated,
-    collection: Collection,
-    pool: np.ndarray,
-    fractions: Sequence[float] = (),
-) -> list[Fold]:
-    """Deal the folds. Guessed relatives are parted only if no folds can be made otherwise."""
-    needs = (3, max(3, settings.folds))  # groups in a class: for one fold's sides, or every fold
-    *guessed, certain = groupings(collection.relatives, collection.labels, pool, *needs)
-    for groups in guessed:
-        with suppress(FitgapError):
-            return _deal(settings, collection, groups, pool, fractions)
-    return _deal(settings, collection, certain, pool, fractions)
-
-
-def _deal(
-    settings: CrossValidated,
-    collection: Collection,
-    groups: np.ndarray,
-    pool: np.ndarray,
-    fractions: Sequence[float],
-) -> list[Fold]:
-    labels = collection.labels
-
-    def shuffled(images: np.ndarray, *salt: int) -> list[np.ndarray]:
-        return shuffled_groups(images, groups, collection.digests, str(salt))
-
-    folds = []
-    for repeat in range(settings.repeats):
-        dealt = deal_folds(shuffled(pool, settings.seed, repeat), labels, settings.folds)
-        for number, scored in enumerate(dealt):
-            identity = (settings.seed, repeat, number)
-            rest = shuffled(np.setdiff1d(pool, scored), *identity)
-            dev, train = carve(rest, labels, settings.dev_fraction)
-            subsets = {part: joined(carve(train, labels, part)[0]) for part in fractions}
-            seed = int(np.random.SeedSequence(identity).generate_state(1)[0])
-            fold = Fold(repeat, number, {**subsets, 1: joined(train)}, joined(dev), scored, seed)
-            _check_fold(fold, collection, groups, pool, settings.folds)
-            folds.append(fold)
-    return folds
-
-
-def _check_fold(
-    fold: Fold, collection: Collection, groups: np.ndarray, pool: np.ndarray, count: int
-) -> None:
-    labels = collection.labels
-    missing = set(labels[pool]) - set(labels[fold.train[1]])
-    if missing or not all(map(len, (fold.dev, fold.scored, *fold.train.values()))):
-        rarest = min(missing, default=np.bincount(labels[pool]).argmin())
-        found = len(set(groups[pool[labels[pool] == rarest]]))
-        raise FitgapError(
-            f"Class {collection.classes[rarest]} is too small for {count} folds: it has only "
-            f"{found} independent images or groups. Add images, or try other --folds."
-        )
+    return replace(design, arms=[*map(sized, arms)], problem=problem)

@@ -29,7 +29,11 @@ class ArmResult:
         gap_closed_by_fitting_less: the gap shrank because train fell, not because held-out rose.
         kept_epoch: the median epoch whose weights were scored.
         curve: the mean for each epoch that at least half of the folds reached.
-        acted: whether its training loss differed notably from the reference's.
+        recipe: with the median of the strengths and lengths that its folds found.
+        acted: false if it adds a regulariser that left the training loss much as it was.
+        repeats: those that it ran, or None in a study from before they could differ.
+        strengths: what each fold found, for each strength that was not given.
+        cut_short: whether most of its runs reached their limit before they had converged.
     """
 
     name: str
@@ -50,6 +54,9 @@ class ArmResult:
     recipe: Recipe
     curve: list[Epoch]
     acted: bool = True
+    repeats: int | None = None
+    strengths: dict[str, list[float]] = field(default_factory=dict)
+    cut_short: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,10 +81,13 @@ class Study:
 
     Attributes:
         count: the images that took part. The test set is not among them.
+        repeats: the most that any arm ran.
         best: the arm with the lowest Brier score.
         review: of the best arm's calibrated out-of-fold predictions.
         diverged: the arms whose loss turned NaN or infinite. They are not in `arms`.
         backbones: the hub's commit of each one that was used, or None for a folder.
+        work: what its trainings took from the budget.
+        shrunk_to: the `--size` of the images, if they were made smaller to fit the budget.
     """
 
     classes: tuple[str, ...]
@@ -92,6 +102,8 @@ class Study:
     review: Review
     diverged: list[str] = field(default_factory=list)
     backbones: dict[str, str | None] = field(default_factory=dict)
+    work: float | None = None
+    shrunk_to: str | None = None
 
     def __repr__(self) -> str:
         arms = (f"  {arm.name}: {arm.accuracy:.1%} held out, {arm.verdict}" for arm in self.arms)

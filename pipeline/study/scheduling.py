@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
+from typing import Any, TypeVar
 
 from fitgap.framework import quiet_imports
-from fitgap.study.design import Task
-from fitgap.study.outcomes import Outcome
-from fitgap.study.workers import Pool, local_pool
+from fitgap.study.workers import Pool, Task, local_pool
 from fitgap.training.fitting import Workload
+
+SomeTask = TypeVar("SomeTask", bound=Task)
 
 
 def open_pool(
@@ -22,15 +23,13 @@ def open_pool(
     return ray_pool(workload, workers, ray)
 
 
-def run_tasks(
-    take: Callable[[], Task | None], pool: Pool
-) -> Iterator[tuple[Task, list[Outcome] | None]]:
-    """Yield each task as it finishes, with its outcomes, or None if its loss diverged.
+def run_tasks(take: Callable[[], SomeTask | None], pool: Pool) -> Iterator[tuple[SomeTask, Any]]:
+    """Yield each task as it finishes, with its result.
 
     Args:
         take: called whenever a worker is free. None means no task until another has finished.
     """
-    running: dict[Future[list[Outcome] | None], Task] = {}
+    running: dict[Future[Any], SomeTask] = {}
     while True:
         while len(running) < pool.size and (task := take()):
             running[pool.submit(task)] = task

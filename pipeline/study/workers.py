@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import loky
+import numpy as np
 
 from fitgap.errors import FitgapError
 from fitgap.framework import collect_garbage_seldom, quiet_imports
-from fitgap.study.design import Task
-from fitgap.study.outcomes import Outcome, run_task
-from fitgap.training.fitting import Workload
+from fitgap.settings import Recipe
+from fitgap.study.budget import CURVE_IMAGES
+from fitgap.training.fitting import Fitter, Workload
 
 MOST_WORKERS = 8  # on a CPU. Each holds its own copy of the framework, about a gigabyte
 # One thread a run does more than all the threads on one run.
@@ -29,16 +30,25 @@ ONE_THREAD = dict.fromkeys(
 # loky would replace a worker that has grown by 300 MB, as compiling a second network can make it.
 _ENVIRONMENT = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
-_CURVE_IMAGES = 64  # few, since the curves shown are means over the folds
 
-Runner = Callable[[Task], list[Outcome] | None]
+class Task(Protocol):
+    """A dataclass that says what a worker is to fit."""
+
+    @property
+    def recipe(self) -> Recipe: ...
+
+    def run(self, fitter: Fitter, labels: np.ndarray) -> Any:
+        """Return what is sent back from the worker."""
+
+
+Runner = Callable[[Task], Any]
 
 _runner: Runner  # a worker's own
 
 
 class Pool(NamedTuple):
     size: int
-    submit: Callable[[Task], Future[list[Outcome] | None]]
+    submit: Callable[[Task], Future[Any]]
 
 
 @contextmanager
@@ -81,13 +91,13 @@ def make_runner(workload: Workload, sharers: int = 1) -> Runner:
     with quiet_imports():
         from fitgap.training.device.policy import policy_for
         from fitgap.training.trainer import Trainer
-    trainer = Trainer(workload, partial(policy_for, sharers=sharers), _CURVE_IMAGES)
-    return partial(run_task, trainer, workload.labels)
+    trainer = Trainer(workload, partial(policy_for, sharers=sharers), CURVE_IMAGES)
+    return lambda task: task.run(trainer, workload.labels)
 
 
-def _finished(outcomes: list[Outcome] | None) -> Future[list[Outcome] | None]:
-    future: Future[list[Outcome] | None] = Future()
-    future.set_result(outcomes)
+def _finished(result: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_result(result)
     return future
 
 
@@ -106,5 +116,5 @@ def _start_worker(parent: int, workload: Workload, devices: Any, sharers: int) -
     _runner = make_runner(workload, sharers)
 
 
-def _run_in_worker(task: Task) -> list[Outcome] | None:
+def _run_in_worker(task: Task) -> Any:
     return _runner(task)

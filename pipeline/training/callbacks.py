@@ -49,20 +49,16 @@ class EarlyStopping(keras.callbacks.EarlyStopping):
     """Stops on the dev loss, never before the shortest run, and keeps the best weights.
 
     Keras's `restore_best_weights` would copy the resident images at each improvement.
-
-    Args:
-        enforce: if false, only notes where it would have stopped and what it would have kept.
     """
 
-    def __init__(self, schedule: Schedule, enforce: bool = True) -> None:
+    def __init__(self, schedule: Schedule, enabled: bool = True) -> None:
         super().__init__(
             monitor="dev_loss",
             mode="min",
             patience=schedule.patience,
             start_from_epoch=schedule.warm_up,
         )
-        self.schedule, self.enforce = schedule, enforce
-        self.epochs_run, self.decided = 0, False
+        self.schedule, self.enabled = schedule, enabled
         self.best_kept: Weights = {}
         self._earlier: Sequence[float] = ()
 
@@ -77,13 +73,10 @@ class EarlyStopping(keras.callbacks.EarlyStopping):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self._judge(epoch, logs["dev_loss"])
-        if self.best_epoch == epoch:
+        if self.enabled and self.best_epoch == epoch:
             self.best_kept = values_of(self.model.kept)
 
     def _judge(self, epoch: int, dev_loss: float) -> None:
-        if self.decided:
-            return
-        super().on_epoch_end(epoch, {"dev_loss": dev_loss})
-        self.epochs_run = epoch + 1
-        self.decided = self.model.stop_training and self.epochs_run >= self.schedule.shortest
-        self.model.stop_training = self.decided and self.enforce
+        if self.enabled:
+            super().on_epoch_end(epoch, {"dev_loss": dev_loss})
+            self.model.stop_training &= epoch + 1 >= self.schedule.shortest

@@ -1,5 +1,6 @@
 """The one way in which runs, studies and searches get a trained network."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -49,7 +50,6 @@ class Fit:
 
     Attributes:
         best_epoch: the epoch that `weights` are from, counted from 1.
-        stopped_early: for a run without early stopping, the fit that it would have been with it.
     """
 
     architecture: Architecture
@@ -58,9 +58,19 @@ class Fit:
     history: list[Epoch]
     best_epoch: int
     logits: Logits
-    stopped_early: "Fit | None" = None
+
+
+# Is shown the fit as it stands after each epoch, and says whether to end the run there.
+Until = Callable[[Fit], bool]
 
 
 class Fitter(Protocol):
-    def fit(self, recipe: Recipe, train: np.ndarray, dev: np.ndarray, seed: int) -> Fit:
+    def fit(
+        self,
+        recipe: Recipe,
+        train: np.ndarray,
+        dev: np.ndarray,
+        seed: int,
+        until: Until | None = None,
+    ) -> Fit:
         """Train afresh on the images at positions `train`, and let those at `dev` choose."""

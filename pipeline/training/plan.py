@@ -111,15 +111,15 @@ def plan_strengths(recipe: Recipe, architecture: Architecture, train_count: int)
     return strengths | {"weight_decay": recipe.weight_decay}
 
 
-def plan_schedule(recipe: Recipe, steps_per_epoch: int, most_steps: float = math.inf) -> Schedule:
-    """Return a run's limits. By default a small set's run is lengthened, up to `most_steps`."""
+def plan_schedule(recipe: Recipe, steps_per_epoch: int) -> Schedule:
+    """Return a run's limits. By default a small set's run is lengthened."""
 
     def epochs(count: float) -> int:
         return math.ceil(count / steps_per_epoch)
 
     usual = plan_optimisation(recipe)
     anneals = usual.schedule == "linear"
-    longest = recipe.epochs or max(usual.epochs, epochs(min(usual.steps, most_steps)))
+    longest = recipe.epochs or max(usual.epochs, epochs(usual.steps))
     return Schedule(
         longest=longest,
         # An annealed run makes its gains at the end, so stopping only picks among its last epochs.

@@ -1,10 +1,10 @@
 """Fits by gradient descent, through Keras's `fit`, compiling once for each architecture."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from keras.callbacks import Callback, LambdaCallback
 from keras.layers import BatchNormalization
 
 from fitgap.data.feed import Batching, Feed
@@ -24,7 +24,7 @@ from fitgap.training.device.hardware import exact_float32
 from fitgap.training.device.policy import Policy, policy_for
 from fitgap.training.device.replicas import Replicas
 from fitgap.training.device.resident import DeviceImages
-from fitgap.training.fitting import Fit, Workload
+from fitgap.training.fitting import Fit, Until, Workload
 from fitgap.training.learner import Learner
 from fitgap.training.scorer import Scorer
 
@@ -57,7 +57,14 @@ class Trainer:
         self._scorers: dict[int, Scorer] = {}
 
     @exact_float32()
-    def fit(self, recipe: Recipe, train: np.ndarray, dev: np.ndarray, seed: int) -> Fit:
+    def fit(
+        self,
+        recipe: Recipe,
+        train: np.ndarray,
+        dev: np.ndarray,
+        seed: int,
+        until: Until | None = None,
+    ) -> Fit:
         """Train afresh on the images at positions `train`, and let those at `dev` choose."""
         if len(train) > self._workload.train_count:
             raise ValueError(f"This trainer was made for fewer than {len(train)} images.")
@@ -85,19 +92,27 @@ class Trainer:
             return score(on_curve, labels[curve]), score(on_dev, labels[dev])
 
         scoring = Scoring(score_train_and_dev, self._observer)
-        stopping = EarlyStopping(schedule, enforce=recipe.early_stop)
-        self._run_epochs(learner, self._feed(recipe, learner, train, order_seed), scoring, stopping)
+        stopping = EarlyStopping(schedule, enabled=recipe.early_stop)
 
-        def fit_of(weights: Weights, epochs_run: int, best_epoch: int) -> Fit:
-            logits, history = partial(scorer.logits, weights, recipe.test_flips), scoring.history
-            architecture = network.architecture
-            return Fit(architecture, strengths, weights, history[:epochs_run], best_epoch, logits)
+        def fit_of(weights: Weights, epoch: int) -> Fit:
+            logits, history = partial(scorer.logits, weights, recipe.test_flips), [*scoring.history]
+            return Fit(network.architecture, strengths, weights, history, epoch, logits)
 
-        stopped = fit_of(stopping.best_kept, stopping.epochs_run, stopping.best_epoch + 1)
+        def latest() -> Fit:
+            return fit_of(values_of(learner.kept), len(scoring.history))
+
+        def ask_until(*_: object) -> None:
+            if until and until(latest()):
+                learner.stop_training = True
+
+        feed, asking = (
+            self._feed(recipe, learner, train, order_seed),
+            LambdaCallback(on_epoch_end=ask_until),
+        )
+        self._run_epochs(learner, feed, scoring, stopping, asking)
         if recipe.early_stop:
-            return stopped
-        whole = fit_of(values_of(learner.kept), schedule.longest, schedule.longest)
-        return replace(whole, stopped_early=stopped)
+            return fit_of(stopping.best_kept, stopping.best_epoch + 1)
+        return latest()
 
     @reported(ModelError)
     def learner_for(self, recipe: Recipe) -> Learner:
@@ -153,9 +168,14 @@ class Trainer:
         )
 
     def _run_epochs(
-        self, learner: Learner, feed: Feed, scoring: Scoring, stopping: EarlyStopping
+        self,
+        learner: Learner,
+        feed: Feed,
+        scoring: Scoring,
+        stopping: EarlyStopping,
+        *more: Callback,
     ) -> None:
-        callbacks, first, last = [scoring, stopping], 0, stopping.schedule.longest
+        callbacks, first, last = [scoring, stopping, *more], 0, stopping.schedule.longest
         if self._checkpoint:
             first = self._checkpoint.resume(learner.resumable, scoring, stopping)
             callbacks.append(self._checkpoint)

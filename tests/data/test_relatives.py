@@ -15,8 +15,8 @@ from fitgap.data.relatives import Relatives, sharing
 from fitgap.data.relatives.clues import guessed_relatives
 from fitgap.data.source import Entry
 from fitgap.data.splits import check_splits, make_splits
-from fitgap.settings import CompareSettings, DataSettings
-from fitgap.study.design import plan_folds
+from fitgap.settings import DataSettings
+from fitgap.study.folds import Dealing, plan_folds
 from support import load, load_and_split, picture, write_pictures
 
 
@@ -121,7 +121,7 @@ def test_no_guess_causes_a_refusal_and_whatever_straddles_is_said(first, second,
     check_splits(collection, splits)
     assert splits.test.tolist() == make_splits(collection, settings, pool_dev=True).test.tolist()
     assert len(splits.unsealed) + len(splits.test) == 60
-    folds = plan_folds(CompareSettings(folds=3, repeats=1), collection, splits.unsealed)
+    folds = plan_folds(Dealing(0, 3, 1), collection, splits.unsealed)
     for sides in ([(splits.train, splits.dev)], [(fold.train[1], fold.scored) for fold in folds]):
         parted = [any(set(key[a]) & set(key[b]) for a, b in sides) for key in keys]
         said = " ".join(straddling(collection, "dev", sides))
@@ -133,6 +133,6 @@ def test_a_guess_gives_way_only_in_the_class_that_cannot_spare_it():
     videos = np.where(labels == 0, 99, np.arange(60) // 4)
     collection = collection_of(labels, [Relatives("share a video", sharing(videos.tolist()))])
     splits = make_splits(collection, DataSettings())
-    folds = plan_folds(CompareSettings(), collection, splits.unsealed)
+    folds = plan_folds(Dealing(0, 5, 2), collection, splits.unsealed)
     for trained, scored in [(splits.train, splits.dev), *((f.train[1], f.scored) for f in folds)]:
         assert set(videos[trained]) & set(videos[scored]) == {99}

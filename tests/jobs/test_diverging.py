@@ -2,7 +2,7 @@ import pytest
 
 import fitgap
 from fitgap.errors import DivergedError
-from fitgap.study import workers
+from fitgap.study.training import Training
 from support import tinted
 
 DATA = tinted(40, tint=60)
@@ -20,16 +20,16 @@ def test_a_diverging_arm_is_named_and_the_others_are_as_without_it(tmp_path, cap
 
 
 def test_if_the_baseline_diverges_the_next_arm_is_the_reference(tmp_path, monkeypatch):
-    run = workers.run_task
+    run = Training.run
 
-    def only_late(fitter, labels, task):  # as if the loss ran away after early stopping
-        return None if task.arms[0].name == "baseline" else run(fitter, labels, task)
+    def but_the_baseline(training, *given):
+        return None if "baseline" in training.names else run(training, *given)
 
-    monkeypatch.setattr(workers, "run_task", only_late)
-    study = fitgap.compare(DATA, **STUDY, arms="l2,early-stop", out=tmp_path)
+    monkeypatch.setattr(Training, "run", but_the_baseline)
+    study = fitgap.compare(DATA, **STUDY, arms="l2,dropout", out=tmp_path)
     assert [(arm.name, arm.change is None) for arm in study.arms] == [
         ("l2", True),
-        ("early-stop", False),
+        ("dropout", False),
     ]
 
 

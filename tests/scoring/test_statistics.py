@@ -8,13 +8,25 @@ from scipy.special import ndtri, softmax
 from sklearn.metrics import brier_score_loss
 
 from fitgap.scoring.calibration import calibrated, helpful_temperature
-from fitgap.scoring.intervals import Estimate, error_rate_for_each, estimate, verdict
+from fitgap.scoring.intervals import (
+    ERROR_RATE_AT_END,
+    ERROR_RATE_TO_STOP,
+    Estimate,
+    error_rate_for_each,
+    estimate,
+    verdict,
+)
 from fitgap.scoring.metrics import brier, cross_entropy
 
 STUDIES = int(os.environ.get("FITGAP_SIMULATED_STUDIES", 500))
 
 
-def simulate(random, effect=0.0, run=1.0, image=0.0, group_size=1, folds=5, repeats=2, arms=6):
+def simulate(random, effect=0.0, **world):
+    values, members = changes(random, effect, **world)
+    return estimate(values, members, error_rate_for_each(np.vstack(values)))
+
+
+def changes(random, effect=0.0, run=1.0, image=0.0, group_size=1, folds=5, repeats=2, arms=6):
     """Each arm's change from a shared reference, with heavy-tailed luck in every training."""
     count = 200
     groups = np.arange(count) // group_size
@@ -27,7 +39,7 @@ def simulate(random, effect=0.0, run=1.0, image=0.0, group_size=1, folds=5, repe
             scores = run * random.standard_t(4, arms + 1) + random.normal(size=(len(at), arms + 1))
             values.append(scores[:, 1:] - scores[:, :1] + suits[at] + effect)
             members.append(groups[at])
-    return estimate(values, members, error_rate_for_each(np.vstack(values)))
+    return values, members
 
 
 def judged(change):
@@ -55,13 +67,32 @@ def test_at_most_one_study_in_twenty_has_a_false_verdict_and_intervals_are_not_t
     random = np.random.default_rng(0)
     studies = [simulate(random, **world) for _ in range(STUDIES)]
     false = np.mean([{judged(e) for e in study} != {"unclear"} for study in studies])
-    values, highs = (
-        np.array([[getattr(e, n) for e in s] for s in studies]) for n in ("value", "high")
+    values, reaches = (
+        np.array([[getattr(e, n) for e in s] for s in studies]) for n in ("value", "reach")
     )
-    width = (highs - values).mean() / np.quantile(np.abs(values).max(axis=1), 0.95)
+    width = reaches.mean() / np.quantile(np.abs(values).max(axis=1), 0.95)
     print(world, f"{false:.1%}, {width:.2f}")
     assert false <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / STUDIES)  # the simulation's own error
     assert width < 1.3 or world.get("repeats") == 1
+
+
+@pytest.mark.parametrize("world", [{"run": 0.1}, {"run": 0.3}, {"run": 3.0}], ids=str)
+def test_the_error_rate_holds_when_arms_stop_as_soon_as_they_are_decided(world):
+    random, false = np.random.default_rng(0), np.zeros(5)
+    for _ in range(STUDIES):
+        values, members = changes(random, repeats=5, **world)
+        rates = [
+            error_rate_for_each(np.vstack(values[:5]), r)
+            for r in (ERROR_RATE_TO_STOP, ERROR_RATE_AT_END)
+        ]
+        stopped = False
+        for look in range(5):
+            so_far = values[: 5 * look + 5], members[: 5 * look + 5]
+            stops, ends = ({*map(judged, estimate(*so_far, r))} != {"unclear"} for r in rates)
+            false[look] += stopped or ends
+            stopped |= stops
+    print(world, false / STUDIES)
+    assert false.max() / STUDIES <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / STUDIES)
 
 
 def test_the_allowance_for_several_arms_is_dunnetts():

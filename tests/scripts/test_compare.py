@@ -16,7 +16,10 @@ from fitgap.scripts import compare, explain, train
 from support import ROOT, script, tinted
 
 CLASSES = ("<img src=x onerror=alert(1)>", "=1+$\\frac{$")
-STUDY = "--model mlp --widths 32 --epochs 8 --folds 3 --arms augment,early-stop --sweep l2=0.01,1 --learning-curve 0.5"
+STUDY = (
+    "--model mlp --widths 32 --epochs 8 --folds 3 --arms augment,early-stop "
+    "--sweep l2=0.01,1 --learning-curve 0.5"
+)
 
 
 @pytest.fixture(scope="module")

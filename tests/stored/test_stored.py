@@ -13,7 +13,10 @@ import pytest
 
 import fitgap
 from fitgap.jobs import preparation
+from fitgap.jobs.dispatch import run_job
+from fitgap.jobs.saved_settings import load_settings
 from fitgap.scripts import compare, train, tune
+from fitgap.settings import CompareSettings
 
 OLDEST, RELEASE_0_2 = "format-1", "release-0.2.0"
 COMMANDS = {"train": train, "compare": compare, "tune": tune}
@@ -120,22 +123,22 @@ def test_an_interrupted_run_keeps_its_splits_if_this_release_would_carve_others(
     assert ours["test"]["loss"] == pytest.approx(whole["test"]["loss"], abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("release", "job", "whole"),
-    [(RELEASE_0_2, "interrupted-study", "study"), (OLDEST, "study-with-dev", "study-with-dev")],
-)
-def test_an_interrupted_study_ends_on_its_own_folds(enter, release, job, whole):
-    enter(release)
-    stored = read(f"{whole}/study.json")["arms"]
-    Path(job, "study.json").unlink(missing_ok=True)
-    again(job)
-    for arm, was in zip(read(f"{job}/study.json")["arms"], stored, strict=True):
-        assert arm["loss"] == pytest.approx(was["loss"], abs=1e-4)
+def test_the_command_that_began_a_study_still_finds_it_though_its_repeats_were_a_default(enter):
+    enter(RELEASE_0_2)
+    saved = read("study/settings.json") | {"folds": 5, "repeats": 2}
+    Path("study/settings.json").write_text(json.dumps(saved))
+    study = fitgap.compare(config="study", out="study")
+    given = replace(load_settings(Path("study"), CompareSettings), folds=None, repeats=None)
+    assert run_job(replace(given, out=Path("study"))) == study
 
 
 @pytest.mark.parametrize(
     ("job", "cause"),
-    [("interrupted-float16-study", "float16"), ("interrupted-search", "scored candidates")],
+    [
+        ("interrupted-study", "a study's arms"),
+        ("interrupted-float16-study", "a study's arms"),
+        ("interrupted-search", "scored candidates"),
+    ],
 )
 def test_a_job_that_would_mix_two_methods_is_refused_and_left_whole(enter, capsys, job, cause):
     enter(RELEASE_0_2)

@@ -1,5 +1,4 @@
 import shlex
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 from fitgap.data.groups import equal_pairs
 from fitgap.data.relatives import Relatives
 from fitgap.errors import FitgapError
-from fitgap.report.advice import train_command
+from fitgap.models.architecture import Problem
 from fitgap.settings import CompareSettings, Recipe
 from fitgap.settings.options import as_options, parse_options
 from fitgap.study.arms import plan_arms
@@ -97,22 +96,19 @@ def test_bad_arms_say_why(options, message):
         recipes(**options)
 
 
-def design_for(labels, groups, pool, **options):
-    images = np.empty((len(labels), 8, 8, 3))
+def design_for(labels, groups, pool, side=8, **options):
     digests = [str(number) for number in range(len(labels))]
     relatives = [Relatives("share a group", equal_pairs(groups.tolist()), certain=True)]
-    data = SimpleNamespace(
-        labels=labels, relatives=relatives, digests=digests, images=images, classes="ab"
-    )
+    data = SimpleNamespace(labels=labels, relatives=relatives, digests=digests, classes="ab")
     settings = CompareSettings(**options)
-    return plan_study(settings, plan_arms(settings), data, pool)
+    return plan_study(settings, plan_arms(settings), data, pool, Problem((side, side), 2))
 
 
 def test_no_group_is_on_two_sides_and_the_test_set_is_on_none():
     groups, pool = np.arange(120) // 3, np.arange(99)
-    design = design_for(groups % 2, groups, pool, learning_curve=(0.25, 0.5))
+    design = design_for(groups % 2, groups, pool, learning_curve=(0.25, 0.5), repeats=2)
     for fold in design.folds:
-        sides = [fold.train[1], fold.dev, fold.scored]
+        sides = [fold.train[1], fold.scored]
         assert sorted(np.concatenate(sides)) == list(pool)
         assert sum(len(set(groups[side])) for side in sides) == len(set(groups[pool]))
         assert set(fold.train[0.25]) < set(fold.train[0.5]) < set(fold.train[1])
@@ -121,7 +117,7 @@ def test_no_group_is_on_two_sides_and_the_test_set_is_on_none():
     )
     assert sorted(first) == sorted(second) == list(pool) and list(first) != list(second)
     assert len({fold.seed for fold in design.folds}) == 10
-    assert sum(task.fraction == 1 for task in design.tasks()) == 6 * 10
+    assert sum(each.fraction == 1 for each in design.trainings(design.arms, range(2))) == 6 * 10
 
 
 def test_too_few_groups_for_the_folds():
@@ -130,9 +126,34 @@ def test_too_few_groups_for_the_folds():
         design_for(groups % 2, groups, np.arange(60))
 
 
-@pytest.mark.parametrize(("own", "advised"), [("", ""), ("--epochs 100", " --epochs 100")])
-def test_the_advised_command_keeps_only_epochs_that_the_user_chose(own, advised):
-    settings = CompareSettings(arm=(f"mine: --early-stop {own}",), dev_fraction=0.1)
-    ran = replace(plan_arms(settings)[1].recipe, epochs=100)
-    study = SimpleNamespace(best="mine", best_arm=SimpleNamespace(recipe=ran))
-    assert train_command(study, settings) == f"fitgap train --reg none --augment none{advised}"
+def test_only_the_strengths_of_standard_arms_that_were_not_given_are_searched():
+    settings = CompareSettings(l1=(0.5,), arms=("l2", "l1", "all"), arm=("mine: --reg l2",))
+    assert {arm.name: arm.searched for arm in plan_arms(settings)} == {
+        "baseline": (),
+        "l2": ("l2_lambda",),
+        "l1": (),
+        "all": ("dropout", "l2_lambda"),
+        "mine": (),
+    }
+
+
+def design_of(count, **options):
+    return design_for(np.arange(count) % 2, np.arange(count), np.arange(count), side=64, **options)
+
+
+@pytest.mark.parametrize(("count", "side"), [(200, 64), (500, 32), (3000, 32)])
+def test_one_repeat_fits_the_budget_on_images_that_are_halved_if_need_be(count, side):
+    design = design_of(count)
+    trainings = design.trainings(design.arms, range(1))
+    assert 4 < sum(each.recipe.epochs * design.epoch_work(each.recipe) for each in trainings) <= 10
+    assert design.problem.image_shape == (side, side)
+
+
+def test_what_is_given_is_not_changed_to_fit_the_budget():
+    assert design_of(500, size=64).problem.image_shape == (64, 64)
+    design = design_of(500, epochs=70)
+    assert {(arm.recipe.epochs, arm.open_ended) for arm in design.arms} == {(70, False)}
+    assert design.problem.image_shape == (64, 64)
+    for given, count in (({"folds": 3}, 6), ({"repeats": 3}, 15)):
+        design = design_of(100, **given)
+        assert design.budget is None and len(design.folds) == count

@@ -1,18 +1,20 @@
 """The statistics on real trainings, of a small network."""
 
+import shlex
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from fitgap.data.splits import make_splits
-from fitgap.jobs.networks import prepare_workload
-from fitgap.report.advice import advice, headline
-from fitgap.settings import CompareSettings
-from fitgap.study.analysis import analyse
+from fitgap.jobs.networks import prepare_workload, problem_of
+from fitgap.report.advice import advice, headline, train_command
+from fitgap.settings import CompareSettings, TrainSettings
+from fitgap.settings.options import parse_options
 from fitgap.study.arms import plan_arms
 from fitgap.study.design import plan_study
-from fitgap.study.workers import make_runner
+from fitgap.study.outcomes import OutcomeStore
+from fitgap.study.rounds import carry_out, conduct
+from fitgap.study.workers import local_pool
 from fitgap.training.result import Machine
 from support import load, tinted
 
@@ -21,26 +23,32 @@ NO_EFFECT = ("unclear", "negligible")
 
 
 def study_of(tmp_path, images, labels, **options):
+    """Return a function that conducts the study, with each training changed by `alter`."""
     np.savez(tmp_path / "set.npz", x=images, y=labels)
-    collection, settings = load(tmp_path / "set.npz"), CompareSettings(**SMALL | options)
-    pool = make_splits(collection, settings).unsealed
-    design = plan_study(settings, plan_arms(settings), collection, pool)
-    runner = make_runner(prepare_workload(collection, design.recipes, pool, design.train_count))
+    settings = CompareSettings(**SMALL | {"repeats": 2} | options)
+    collection, pool = load(tmp_path / "set.npz"), np.arange(len(labels))
+    design = plan_study(settings, plan_arms(settings), collection, pool, problem_of(collection))
+    workload = prepare_workload(collection, design.recipes, pool, design.train_count)
+    with local_pool(workload, 1) as workers:
 
-    def findings(reseed=lambda task: task.fold.seed):
-        outcomes = {
-            (arm.name, task.fold.name, task.fraction): outcome
-            for task in design.tasks()
-            for reseeded in [replace(task, fold=replace(task.fold, seed=reseed(task)))]
-            for arm, outcome in zip(task.arms, runner(reseeded), strict=True)
-        }
+        def findings(alter=lambda training: training):
+            def train(trainings):
+                carry_out([*map(alter, trainings)], "baseline", workers, findings.store)
 
-        def saved(arm, fold, fraction):
-            return outcomes[arm.name, fold.name, fraction]
+            return conduct(design, collection, train, findings.store.load, Machine("", "", ""))
 
-        return analyse(design, collection, saved, Machine("", "", ""))
-
+    findings.store, findings.design, findings.labels = (
+        OutcomeStore(tmp_path),
+        design,
+        workload.labels,
+    )
     return findings
+
+
+def one_telling_pixel():
+    images, labels = tinted(200, tint=0)
+    images[:, 0, 0] = 100 + 100 * labels[:, None]
+    return images, labels
 
 
 def test_arms_that_differ_only_in_their_seed_neither_help_nor_hurt(tmp_path):
@@ -49,8 +57,32 @@ def test_arms_that_differ_only_in_their_seed_neither_help_nor_hurt(tmp_path):
     findings = study_of(tmp_path, *tinted(150, tint=12), arm=twins, folds=3, epochs=3)
     seeds = iter(range(1000))
     for _ in range(4):
-        _, *others = findings(reseed=lambda task: next(seeds)).arms
+        _, *others = findings(lambda t: replace(t, fold=replace(t.fold, seed=next(seeds)))).arms
         assert all(arm.verdict in NO_EFFECT and arm.change.brier.value != 0 for arm in others)
+
+
+def test_a_strength_is_found_that_acts_and_the_advised_command_has_it(tmp_path):
+    options = {"arms": ("l1",), "epochs": None, "repeats": 1, "min_steps": 60, "patience": 30}
+    study = study_of(tmp_path, *one_telling_pixel(), **options)()
+    baseline, l1 = study.arms
+    assert (l1.verdict, l1.acted, baseline.cut_short) == ("helps", True, False)
+    assert baseline.train_loss <= 0.02 and baseline.kept_epoch < 20
+    _, _, *words = shlex.split(train_command(study, CompareSettings()))
+    advised = parse_options(TrainSettings, words)
+    assert advised.l1_lambda[0] in l1.strengths["l1_lambda"] and advised.epochs == l1.kept_epoch
+
+
+def test_the_labels_of_a_folds_scored_images_change_nothing_that_is_trained_for_it(tmp_path):
+    options = {"arms": ("l2", "all"), "epochs": None, "min_steps": 30, "patience": 15}
+    findings = study_of(tmp_path, *tinted(60, tint=15), folds=2, repeats=1, **options)
+    fold, outcomes = findings.design.folds[0], []
+    for _ in range(2):
+        findings()
+        outcomes.append([findings.store.load(arm, fold, 1) for arm in options["arms"]])
+        findings.labels[fold.scored] ^= 1
+    for before, after in zip(*outcomes, strict=True):
+        assert (before.strengths, before.snapshots) == (after.strengths, after.snapshots)
+        assert np.array_equal(before.logits, after.logits) and before.history != after.history
 
 
 def test_planted_effects_are_found_and_named(tmp_path):
@@ -70,8 +102,7 @@ def test_planted_effects_are_found_and_named(tmp_path):
 
 
 def test_a_regulariser_that_truly_helps_is_found(tmp_path):
-    images, labels = tinted(200, tint=0)
-    images[:, 0, 0] = 100 + 100 * labels[:, None]  # one pixel tells, among 63 of noise
+    images, labels = one_telling_pixel()
     options = {"arms": ("l1",), "l1": (0.005,), "epochs": 12, "learning_curve": (0.1,)}
     study = study_of(tmp_path, images, labels, **options)()
     *_, few, full = study.learning_curve
@@ -88,7 +119,7 @@ def test_a_strength_that_did_not_act_is_called_too_weak_and_not_negligible(tmp_p
     assert (faint.acted, faint.verdict, firm.acted) == (False, "unclear", True)
     paragraphs = dict(advice(study))
     assert '"faint"' in paragraphs["Too weak"] and not study.can_doubt_labels
-    assert "a verdict takes" in paragraphs["Unclear"] and '"faint"' not in paragraphs["Unclear"]
+    assert '"faint"' not in paragraphs.get("Unclear", "")
 
 
 def test_with_shuffled_labels_every_arm_scores_at_chance(tmp_path):

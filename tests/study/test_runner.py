@@ -8,22 +8,21 @@ import pytest
 from fitgap.models.architecture import Problem
 from fitgap.models.fastnet import Fastnet
 from fitgap.settings import Recipe
-from fitgap.study.arms import Arm
-from fitgap.study.design import Fold, Task
-from fitgap.study.outcomes import run_task
-from fitgap.training.plan import compilation_key
+from fitgap.study.folds import Fold
+from fitgap.study.training import Training
+from fitgap.training.plan import Schedule, compilation_key
 from support import PLAIN, tinted, trainer_for
 
 pytestmark = pytest.mark.both_backends
 
 IMAGES, LABELS = tinted(30, side=16)
-FOLD = Fold(0, 0, {1: np.arange(20)}, np.arange(20, 25), np.arange(25, 30), seed=0)
+FOLD = Fold(0, 0, {1: np.arange(20)}, np.arange(0), np.arange(20, 30), seed=0)
 SMALL = replace(PLAIN, epochs=1)
 WIDE = replace(SMALL, model="mlp", widths=(512,), initializer=None, optimizer="adam")
 
 
 def run(trainer, recipe):
-    return run_task(trainer, LABELS, Task((Arm("arm", recipe),), FOLD, 1))[0].scored_logits
+    return Training(("arm",), recipe, FOLD, 1, Schedule(1, 1, 1)).run(trainer, LABELS).logits
 
 
 def test_networks_share_one_copy_of_the_images_and_do_not_disturb_each_other():

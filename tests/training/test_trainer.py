@@ -175,13 +175,13 @@ def test_low_precision_learns_and_keeps_float32_weights(precision):
     assert 0 < abs(exact.loss - rough.loss) < 0.02
 
 
-def test_a_full_run_knows_what_early_stopping_would_have_kept(trainer):
-    recipe = replace(BARE, epochs=30, patience=18, min_steps=0)
-    full = trainer.fit(recipe, TRAIN, DEV, seed=0)
-    stopped = trainer.fit(replace(recipe, early_stop=True), TRAIN, DEV, seed=0)
-    assert len(full.history) == 30 > len(stopped.history)
-    assert full.stopped_early.history == stopped.history
-    assert np.array_equal(flat(full.stopped_early), flat(stopped))
+def test_a_run_that_is_ended_from_outside_is_the_start_of_the_whole_one(trainer):
+    recipe, shown = replace(BARE, epochs=6), []
+    whole = trainer.fit(recipe, TRAIN, DEV, 0, until=shown.append)
+    ended = trainer.fit(recipe, TRAIN, DEV, 0, until=lambda fit: fit.best_epoch == 4)
+    assert len(whole.history) == 6 and ended.history == whole.history[:4] == shown[3].history
+    assert np.array_equal(ended.logits(DEV), shown[3].logits(DEV))
+    assert not np.array_equal(ended.logits(DEV), whole.logits(DEV))
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])

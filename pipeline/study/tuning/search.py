@@ -4,6 +4,7 @@ import os
 import time
 import warnings
 from collections import deque
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,15 +16,14 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 from scipy.stats import sem
 
-from fitgap.errors import FitgapError
+from fitgap.errors import DivergedError, FitgapError
 from fitgap.scoring.calibration import calibrated
 from fitgap.scoring.metrics import brier
-from fitgap.settings import TuneSettings
-from fitgap.study.arms import Arm
-from fitgap.study.design import Design, Task
-from fitgap.study.outcomes import Outcome
-from fitgap.study.tuning import space
+from fitgap.settings import Recipe, TuneSettings
+from fitgap.study import space
+from fitgap.study.folds import Fold
 from fitgap.study.tuning.selection import Candidate, Tuning, select
+from fitgap.training.fitting import Fitter
 
 _STUDY_NAME = "search"
 _RANDOM_START = 6
@@ -33,14 +33,34 @@ _MOST_DIVERGED = 10
 _STATES: dict[TrialState, Any] = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned"}
 
 
+@dataclass(frozen=True)
+class FoldTrial:
+    """One candidate on one fold."""
+
+    candidate: str
+    recipe: Recipe
+    fold: Fold
+
+    def run(self, fitter: Fitter, labels: np.ndarray) -> float | None:
+        """Return the calibrated Brier score of the scored images, or None if the loss diverged."""
+        fold = self.fold
+        try:
+            fit = fitter.fit(self.recipe, fold.train[1], fold.dev, fold.seed)
+        except DivergedError:
+            return None
+        dev, scored = fit.logits(fold.dev), fit.logits(fold.scored)
+        if not np.isfinite(scored).all():
+            return None
+        return float(brier(calibrated(scored, dev, labels[fold.dev]), labels[fold.scored]).mean())
+
+
 class Search:
-    """Carries on from whatever `journal` holds. `design` has one arm: the recipe to vary."""
+    """Varies a recipe. It carries on from whatever `journal` holds."""
 
     def __init__(
-        self, settings: TuneSettings, design: Design, labels: np.ndarray, journal: Path
+        self, settings: TuneSettings, recipe: Recipe, folds: list[Fold], journal: Path
     ) -> None:
-        self._settings, self._design, self._labels = settings, design, labels
-        self._recipe = design.arms[0].recipe
+        self._settings, self._recipe, self._folds = settings, recipe, folds
         self._space: dict[str, BaseDistribution] = {
             name: FloatDistribution(
                 min(d.weakest, d.strongest), max(d.weakest, d.strongest), log=d.log
@@ -64,7 +84,7 @@ class Search:
         """Spent so far, before any interruption too."""
         return time.monotonic() - self._began
 
-    def take(self) -> Task | None:
+    def take(self) -> FoldTrial | None:
         """Return the next task. Out of time, it goes on until one candidate has run every fold."""
         states = [candidate.state for candidate in _candidates(self._study)]
         late = self.seconds > 60 * self._settings.minutes
@@ -79,23 +99,20 @@ class Search:
             self._running[str(trial.number)] = trial, []
             self._waiting.append(str(trial.number))
         trial, scores = self._running[name := self._waiting.popleft()]
-        arm = Arm(name, space.with_values(self._recipe, space.rounded(trial.params)))
-        return Task((arm,), self._design.folds[len(scores)], 1.0)
+        recipe = space.with_values(self._recipe, space.rounded(trial.params))
+        return FoldTrial(name, recipe, self._folds[len(scores)])
 
-    def report(self, task: Task, outcomes: list[Outcome] | None) -> None:
+    def report(self, task: FoldTrial, score: float | None) -> None:
         """Take in a finished task, and decide whether its candidate goes on."""
-        name, fold = task.arms[0].name, task.fold
-        trial, scores = self._running.pop(name)
+        trial, scores = self._running.pop(name := task.candidate)
         self._study.set_user_attr("seconds", self.seconds)
-        if outcomes is None:
+        if score is None:
             trial.set_user_attr("diverged", True)
             self._study.tell(trial, state=TrialState.FAIL)
             return
-        (outcome,) = outcomes
-        answers = calibrated(outcome.scored_logits, outcome.dev_logits, self._labels[fold.dev])
-        scores.append(float(brier(answers, self._labels[fold.scored]).mean()))
+        scores.append(score)
         trial.report(scores[-1], step=len(scores))
-        if len(scores) == len(self._design.folds):
+        if len(scores) == len(self._folds):
             self._study.tell(trial, fmean(scores))
         elif trial.should_prune():
             self._study.tell(trial, state=TrialState.PRUNED)
@@ -103,9 +120,9 @@ class Search:
             self._running[name] = trial, scores
             self._waiting.append(name)
 
-    def conclude(self) -> Tuning:
+    def conclude(self, image_count: int) -> Tuning:
         """Choose among the candidates so far."""
-        return select(_candidates(self._study), len(self._design.pool), self.seconds)
+        return select(_candidates(self._study), image_count, self.seconds)
 
 
 def read_journal(file: Path) -> tuple[list[Candidate], float]:

@@ -1,0 +1,101 @@
+"""Scores an arm on each of its folds.
+
+A fold's stopping epoch and temperature are those that suit the other folds of its repeat. That
+takes no images from training, and rests on four fifths of them where a dev set has a few dozen.
+"""
+
+import math
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from fitgap.scoring.calibration import calibrated
+from fitgap.scoring.metrics import brier, cross_entropy
+from fitgap.study.folds import Fold
+from fitgap.study.outcomes import Outcome, Snapshot
+from fitgap.training.plan import Schedule
+from fitgap.training.result import Epoch
+
+# The columns of a fold's measures, in the order of `Change`'s fields.
+BRIER, ACCURACY, TRAIN_ACCURACY, GAP = range(4)
+_CALIBRATION_IMAGES = 2000
+
+
+@dataclass(frozen=True)
+class ScoredFold:
+    """One arm on one fold. Each array has a row for each scored image.
+
+    Attributes:
+        kept: which of the outcome's snapshots was scored.
+    """
+
+    fold: Fold
+    outcome: Outcome
+    kept: int
+    probabilities: np.ndarray
+    measures: np.ndarray
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.outcome.snapshots[self.kept]
+
+    @property
+    def logits(self) -> np.ndarray:
+        return self.outcome.logits[self.kept]
+
+
+def score_folds(
+    folds: list[Fold], outcomes: list[Outcome], labels: np.ndarray, stopping: Schedule | None
+) -> list[ScoredFold]:
+    """Score the folds of whole repeats. `stopping` is None for an arm without early stopping."""
+    scored, pairs = [], list(zip(folds, outcomes, strict=True))
+    for fold, outcome in pairs:
+        others = [(f, o) for f, o in pairs if f.repeat == fold.repeat and f is not fold]
+        theirs = [o for _, o in others]
+        their_labels = labels[np.concatenate([f.scored for f, _ in others])]
+        index = _stopping_snapshot(theirs, their_labels, stopping) if stopping else math.inf
+        stride, kept = 1 + len(their_labels) // _CALIBRATION_IMAGES, _at(outcome, index)
+        logits, truth = outcome.logits[kept], labels[fold.scored]
+        probabilities = calibrated(logits, _pooled(theirs, index)[::stride], their_labels[::stride])
+        correct = logits.argmax(axis=1) == truth
+        train = np.full(len(truth), outcome.snapshots[kept].train_accuracy)
+        measures = np.column_stack([brier(probabilities, truth), correct, train, train - correct])
+        scored.append(ScoredFold(fold, outcome, kept, probabilities, measures))
+    return scored
+
+
+def differences(own: list[ScoredFold], other: list[ScoredFold]) -> list[np.ndarray]:
+    """Return one arm's measures less another's, on the folds that both have."""
+    return [ours.measures - theirs.measures for ours, theirs in zip(own, other, strict=False)]
+
+
+def mean_curve(scored: list[ScoredFold]) -> list[Epoch]:
+    """Return the mean scores for each epoch that at least half of the folds reached."""
+    histories = [each.outcome.history for each in scored]
+    length = int(np.median([len(history) for history in histories]))
+    return [
+        Epoch(at + 1, *np.mean([astuple(h[at])[1:] for h in histories if at < len(h)], 0).tolist())
+        for at in range(length)
+    ]
+
+
+def _stopping_snapshot(outcomes: list[Outcome], labels: np.ndarray, schedule: Schedule) -> float:
+    """Early stopping's rule, on the loss of some runs together. Infinity stands for a run's end."""
+    count = max(len(outcome.snapshots) for outcome in outcomes)
+    best, best_epoch, lowest = 0, 0, math.inf
+    for index in range(count):
+        epoch = max(outcome.snapshots[_at(outcome, index)].epoch for outcome in outcomes)
+        if (loss := cross_entropy(_pooled(outcomes, index), labels).mean()) < lowest:
+            best, best_epoch, lowest = index, epoch, loss
+        elif epoch - best_epoch >= schedule.patience and epoch >= schedule.shortest:
+            break
+    return math.inf if best == count - 1 else best
+
+
+def _at(outcome: Outcome, index: float) -> int:
+    """Runs take their snapshots at the same epochs, but some end sooner."""
+    return int(min(index, len(outcome.snapshots) - 1))
+
+
+def _pooled(outcomes: list[Outcome], index: float) -> np.ndarray:
+    return np.vstack([outcome.logits[_at(outcome, index)] for outcome in outcomes])

@@ -1,0 +1,96 @@
+"""Whole studies of made-up trainings, whose true effects are known."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from fitgap.models.architecture import Problem
+from fitgap.report.advice import advice
+from fitgap.settings import CompareSettings
+from fitgap.study.arms import plan_arms
+from fitgap.study.design import plan_study
+from fitgap.study.held_out import score_folds
+from fitgap.study.outcomes import Outcome, Snapshot
+from fitgap.study.rounds import conduct
+from fitgap.training.plan import Schedule
+from fitgap.training.result import Epoch, Machine
+
+COUNT = 200
+LABELS, NAMES = np.arange(COUNT) % 2, [str(number) for number in range(COUNT)]
+DATA = SimpleNamespace(
+    labels=LABELS,
+    relatives=[],
+    groups=np.arange(COUNT),
+    digests=NAMES,
+    paths=NAMES,
+    classes=("a", "b"),
+)
+
+
+def outcome_of(margins, positions, epochs=(10,), train_loss=0.0):
+    """`margins` is `[snapshots, images]`: how far each is on the side of its label."""
+    logits = np.atleast_2d(margins)[..., None] * np.eye(2)[LABELS[positions]]
+    history = [Epoch(1, 1.0, train_loss, 0.5, 0.5, 0.0)]
+    return Outcome([Snapshot(n, 1.0, train_loss) for n in epochs], logits, history, {}, 10, False)
+
+
+def design_of(names, **options):
+    arms = tuple(f"{name}: --weight-decay {n}" for n, name in enumerate(names, 1))
+    settings = CompareSettings(model="logistic", arm=arms, **options)
+    return plan_study(settings, plan_arms(settings), DATA, np.arange(COUNT), Problem((8, 8), 2))
+
+
+def study_of(arms, **options):
+    """`arms` gives each its gain in margin, and the noise of its predictions."""
+    random, saved, worlds = np.random.default_rng(0), {}, {"baseline": (0, 0.02), **arms}
+    ease = random.normal(0.5, 1, COUNT)
+
+    def train(trainings):
+        for each in trainings:
+            (name,), at = each.names, each.fold.scored
+            margins = ease[at] + random.normal(*worlds[name], len(at))
+            assert (name, each.fold.name) not in saved
+            saved[name, each.fold.name] = outcome_of(
+                margins, at, train_loss=float(name != "baseline")
+            )
+
+    def load(name, fold, fraction):
+        return saved[name, fold.name]
+
+    return conduct(design_of(arms, **options), DATA, train, load, Machine("", "", ""))
+
+
+ARMS = {"better": (2, 0.1), "worse": (-0.4, 0.1), "same": (0, 0.02), "noisy": (0.15, 0.6)}
+
+
+def test_decided_arms_stop_and_the_others_go_on():
+    study = study_of(ARMS)
+    assert [arm.verdict for arm in study.arms[:4]] == ["baseline", "helps", "hurts", "negligible"]
+    baseline, better, _, same, noisy = (arm.repeats for arm in study.arms)
+    assert better == 1 and same <= 2 and baseline == noisy == study.repeats == 5
+
+
+def test_the_budget_ends_a_study_and_the_advice_says_what_would_decide():
+    whole = study_of(ARMS)
+    study = study_of(ARMS, budget=0.7 * whole.work)
+    assert 1 < study.repeats < 5 and study.work <= 0.7 * whole.work
+    assert 'for "noisy"' in dict(advice(study))["Unclear"]
+
+
+def test_given_repeats_a_study_is_exactly_that():
+    assert {arm.repeats for arm in study_of(ARMS, repeats=3, budget=1e-6).arms} == {3}
+
+
+@pytest.mark.parametrize(("patience", "epoch"), [(99, 8), (1, 2)])
+def test_a_folds_epoch_is_the_one_that_suits_the_other_folds(patience, epoch):
+    folds = design_of(["arm"], repeats=1).folds
+    margins = [[5, 0, 0, 0, 0]] + [[0.1, 1, 0.5, 2, 0.5]] * 4  # the first fold's own best is first
+    outcomes = [
+        outcome_of(np.outer(own, np.ones(len(fold.scored))), fold.scored, (1, 2, 4, 8, 16))
+        for own, fold in zip(margins, folds, strict=True)
+    ]
+    assert (
+        score_folds(folds, outcomes, LABELS, Schedule(16, 0, patience))[0].snapshot.epoch == epoch
+    )
+    assert score_folds(folds, outcomes, LABELS, None)[0].snapshot.epoch == 16
