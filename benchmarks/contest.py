@@ -21,8 +21,8 @@ AVX2_ONLY = {
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
 PRECISION = "float32" if AVX2_ONLY.items() <= os.environ.items() else "auto"
-STUDY_FOLDS, STUDY_EPOCHS = 5, 35  # of the default study
-STUDY_IMAGES = 7 * 320  # its arms, and the images that each is shown in an epoch of a fold
+STUDY_FOLDS, STUDY_EPOCHS = 5, 28
+STUDY_IMAGES = 7 * 400  # its arms, and the images that each is shown in an epoch of a fold
 
 
 def turn(contender: str, case: Case, seconds: float | None = None) -> tuple[Any, float]:

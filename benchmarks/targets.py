@@ -30,7 +30,7 @@ FEW, ALL = "--data {scratch}/cifar50.npz", "--data {data}/cifar10_small.npz"
 COURSE = "--data {data}/catvnoncat --model logistic --repeats 3"
 # A dev set that stops nothing can be small.
 ROWS = {
-    "course-scratch": f"{COURSE} --dev-fraction 0.04 --arm 'best: {GENTLE} --epochs 60'",
+    "course-scratch": f"{COURSE} --arm 'best: {GENTLE} --epochs 60'",
     "course-pretrained": f"{COURSE} --arm 'best: {PRETRAINED} --reg l2,dropout --early-stop'",
     "pets-scratch": f"{PETS} --dev-fraction 0.04 {STRONG} --epochs 30",
     "pets-pretrained": f"{PETS} {PRETRAINED}",

@@ -39,10 +39,13 @@ from fitgap.study.workers import Pool
 from fitgap.training.result import Machine
 
 SETS, SIZES = ("pets.zip", "cifar10_small.npz"), (200, 500, 1000)
+# The first two are small, on small budgets, so that sixty studies take under an hour.
 MODELS = {
-    "mlp": {"model": "mlp", "widths": (64,), "learning_rate": 0.003, "size": 16},
-    "cnn": {"model": "cnn", "size": 32},
+    "mlp": {"model": "mlp", "widths": (64,), "learning_rate": 0.003, "size": 16, "budget": 0.3},
+    "cnn": {"model": "cnn", "widths": (16, 32, 64, 64), "size": 32, "budget": 1.7},
+    "default": {"size": 32},
 }
+COUNTS = {"mlp": 8, "cnn": 2, "default": 1}  # of each set and size
 LEFT_OVER = 800  # that each training scores. Each fold takes the next so many
 
 
@@ -88,7 +91,7 @@ class Drawn:
     store: OutcomeStore
 
     def left_over(self, fold: Fold) -> np.ndarray:
-        turn = fold.repeat * (self.design.folds[-1].number + 1) + fold.number
+        turn = fold.repeat * self.design.fold_count + fold.number
         return np.roll(self.rest, -turn * LEFT_OVER)[:LEFT_OVER]
 
     def as_the_study_sees(self, arm: str, fold: Fold, fraction: float) -> Outcome:
@@ -181,22 +184,16 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
-    parser.add_argument("--mlp", type=int, default=8, help="studies of each set and size")
-    parser.add_argument("--cnn", type=int, default=2, help="likewise")
-    parser.add_argument("--mlp-budget", type=float, default=0.5)
-    parser.add_argument("--cnn-budget", type=float, default=4)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=("mlp", "cnn"))
+    parser.add_argument("--count", type=int, help="studies of each model, set and size")
     options = parser.parse_args()
     print("| Model, images | Studies | 5 points | 2 points | Decided | Wrong | Regret | Seconds |")
-    for model, size in product(MODELS, options.sizes):
-        trials, count, budget = [], getattr(options, model), getattr(options, f"{model}_budget")
-        for name in SETS if count else ():
-            given = {
-                "data": str(options.data / name),
-                "augment": ("flip", "zoom"),
-                "budget": budget,
-            }
-            settings = CompareSettings(**given, **MODELS[model])
-            collection, stem = load_collection(settings), f"{model}-{budget:g}-{name}-{size}"
+    for model, size in product(options.models, options.sizes):
+        trials, count = [], options.count or COUNTS[model]
+        for name in SETS:
+            data = str(options.data / name)
+            settings = CompareSettings(data=data, augment=("flip", "zoom"), **MODELS[model])
+            collection, stem = load_collection(settings), f"{model}-{name}-{size}"
             trials += judge_all(
                 [
                     draw(
@@ -205,8 +202,7 @@ def main() -> None:
                     for n in range(count)
                 ]
             )
-        if trials:
-            report(f"`{model}`, {size:,}", trials)
+        report(f"`{model}`, {size:,}", trials)
 
 
 if __name__ == "__main__":

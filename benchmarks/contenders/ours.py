@@ -79,9 +79,10 @@ def study(repeats: int, epochs: int | None = None) -> float:
 
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()
-        shorter = ["--epochs", str(epochs)] if epochs else []
-        main(["--repeats", str(repeats), *shorter, "--precision", PRECISION, "--out", out])
-        shown = STUDY_IMAGES * STUDY_FOLDS * (epochs or STUDY_EPOCHS) * repeats
+        epochs = epochs or STUDY_EPOCHS
+        fixed = f"--repeats {repeats} --epochs {epochs} --l2 0.008 --l1 0.0001 --dropout 0.5"
+        main([*fixed.split(), "--size", "32", "--precision", PRECISION, "--out", out])
+        shown = STUDY_IMAGES * STUDY_FOLDS * epochs * repeats
         return shown / (time.perf_counter() - started)
 
 

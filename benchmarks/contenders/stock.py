@@ -51,7 +51,7 @@ def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
 
 
 def study(repeats: int, epochs: int | None = None, folds: int = STUDY_FOLDS) -> float:
-    """The default study's arms, images, folds and longest run."""
+    """The default arms, at fixed strengths and with a fixed limit on their epochs."""
     from fitgap.data.collection import load_collection
     from fitgap.settings import DataSettings
 
@@ -60,13 +60,14 @@ def study(repeats: int, epochs: int | None = None, folds: int = STUDY_FOLDS) -> 
     for repeat in range(repeats):
         order = np.random.default_rng(repeat).permutation(500)
         for fold in range(folds):
-            scored, dev, train = np.split(np.roll(order, 100 * fold), [100, 180])
+            scored, train = np.split(np.roll(order, 100 * fold), [100])
+            dev = scored[:64]
             for arm in ARMS:
                 model = cnn(x.shape[1:], **arm)
                 stop = keras.callbacks.EarlyStopping(patience=15, restore_best_weights=True)
                 stopping, watched = [stop] * ("stop" in arm), (x[dev], y[dev])
                 model.fit(x[train], y[train], 32, epochs, 0, stopping, validation_data=watched)
-                model.predict(x[np.hstack([scored, dev, train])], verbose=0)
+                model.predict(x[np.hstack([scored, train])], verbose=0)
     return STUDY_IMAGES * folds * epochs * repeats / (time.perf_counter() - started)
 
 

@@ -11,7 +11,7 @@ from fitgap.settings.options import as_options
 from fitgap.study.findings import Study
 from fitgap.training.features import cached_backbone
 
-_MOST_REPEATS, _MOST_GROWTH = 10, 10  # that are worth advising
+_MOST_REPEATS, _MOST_GROWTH = 20, 10  # that are worth advising
 
 
 def quoted(*arms: str) -> str:
@@ -165,7 +165,7 @@ def _to_decide(study: Study, change: Estimate, done: int) -> str:
     if wanted > change.least_reach:
         growth = (reach**2 - change.least_reach**2) / (wanted**2 - change.least_reach**2)
         if (repeats := max(done + 1, math.ceil(done * growth))) <= _MOST_REPEATS:
-            return f"about --repeats {repeats}"
+            return f"about --folds {study.folds} --repeats {repeats}"
     if (growth := (reach / wanted) ** 2) > _MOST_GROWTH:
         return f"over {_MOST_GROWTH} times as many images"
     return f"about {max(2, math.ceil(growth))} times as many images"

@@ -77,14 +77,13 @@ def show_plan(
 ) -> None:
     """Print how much a study will train, and warn if that may be far over its budget."""
     first, repeats = design.arms[0].recipe, counted(design.most_repeats, "repeat")
-    folds = design.folds[-1].number + 1
-    plan = f"{len(design.arms)} arms, {folds} folds of {len(design.pool):,} images"
+    plan = f"{len(design.arms)} arms, {design.fold_count} folds of {len(design.pool):,} images"
     plan += f", up to {repeats} on --budget {design.budget:g}" if design.budget else f", {repeats}"
     model = f"{family_of(first).name}, up to {counted(first.epochs or 0, 'epoch')} a run"
     if shrunk_to:
         model += f", on images shrunk to {shrunk_to} to fit the budget"
     show_fields([("Study", plan), ("Model", model), ("Device", str(machine))])
-    certain = design.trainings(design.arms, range(1 if design.budget else design.most_repeats))
+    certain = design.trainings(design.arms, range(design.fewest_repeats))
     work = sum(each.schedule.longest * design.epoch_work(each.recipe) for each in certain)
     if machine.device.startswith("CPU") and work > _FAR_OVER * settings.budget:
         say(

@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri, roots_hermitenorm, stdtrit
 ERROR_RATE = 0.05
 # A study that looks after each repeat splits that rate, after Haybittle and Peto. The shares are
 # from simulations.
-ERROR_RATE_TO_STOP, ERROR_RATE_AT_END = 0.01, 0.03
+ERROR_RATE_TO_STOP, ERROR_RATE_AT_END = 0.007, 0.03
 POWER = 0.8
 NEGLIGIBLE = 0.05  # of the reference's Brier score
 

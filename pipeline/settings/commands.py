@@ -45,7 +45,7 @@ class CrossValidated(TrainingJob):
     topic = "cross-validation"
 
     folds: Several | None = None
-    """Folds of the cross-validation. Default: 5."""
+    """Folds of the cross-validation. Default: 5, or 3 where the budget is tight."""
     repeats: Count | None = None
     """Times that it is repeated, on new folds. Default: as the budget allows, or 2 with --folds."""
     workers: Count | None = None

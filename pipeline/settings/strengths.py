@@ -62,14 +62,14 @@ class Regularisers(Checked):
     l2: PerLayer | None = regulariser(label="L2")
     """Keras's factor on sum(w^2): one for all layers, or one for each."""
     l2_lambda: PerLayer | None = regulariser(
-        search=Search(0.01, 100, log=True, start=2), switch="l2"
+        search=Search(0.01, 100, log=True, start=1.5), switch="l2"
     )
     """L2 as the textbook lambda: the factor is lambda / 2m for m images. cnn's default: 5."""
     l1: PerLayer | None = regulariser(label="L1")
     """Keras's factor on sum(|w|): one for all layers, or one for each."""
-    l1_lambda: PerLayer | None = regulariser(search=Search(1e-4, 1, log=True, start=6), switch="l1")
+    l1_lambda: PerLayer | None = regulariser(search=Search(1e-4, 1, log=True, start=5), switch="l1")
     """L1 as the textbook lambda instead. cnn's default: 0.08."""
-    dropout: tuple[Fraction, ...] | None = regulariser(0.5, Search(0, 0.8))
+    dropout: tuple[Fraction, ...] | None = regulariser(0.5, Search(0, 0.8, start=1.2))
     """The highest rate, with the rest sized to match, or one rate for each hidden layer."""
     max_norm: Positive | None = regulariser(1.0, Search(4, 0.3, log=True), label="max-norm")
     """Limit on the norm of each unit's incoming weights."""

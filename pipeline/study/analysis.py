@@ -23,6 +23,7 @@ from fitgap.study.held_out import (
     GAP,
     TRAIN_ACCURACY,
     ScoredFold,
+    Stopping,
     differences,
     mean_curve,
     score_folds,
@@ -45,7 +46,9 @@ def score_arms(
     scored = {}
     for arm in design.arms:
         folds = [fold for fold in design.folds if fold.repeat < repeats[arm.name]]
-        stopping = design.schedule(arm.recipe) if arm.recipe.early_stop else None
+        stopping = None
+        if arm.recipe.early_stop:
+            stopping = Stopping(design.schedule(arm.recipe), calibrates=arm.is_tuned)
         loaded = {
             fraction: [each for fold in folds if (each := load(arm.name, fold, fraction))]
             for fraction in design.fractions_of(arm)
@@ -84,7 +87,7 @@ def analyse(
         majority_accuracy=float(
             np.bincount(collection.labels[design.pool]).max() / len(design.pool)
         ),
-        folds=design.folds[-1].number + 1,
+        folds=design.fold_count,
         repeats=max(repeats.values()),
         machine=machine,
         arms=results,
@@ -144,7 +147,7 @@ def _arm_result(
         change=change,
         gap_closed_by_fitting_less=change is not None and _only_fits_less(change),
         kept_epoch=median_low(each.snapshot.epoch for each in own),
-        recipe=_typical_recipe(arm, [each.outcome for each in own]),
+        recipe=_typical_recipe(arm, own),
         curve=mean_curve(own),
         acted=acted,
         repeats=own[-1].fold.repeat + 1,
@@ -153,11 +156,13 @@ def _arm_result(
     )
 
 
-def _typical_recipe(arm: Arm, outcomes: list[Outcome]) -> Recipe:
+def _typical_recipe(arm: Arm, own: Scored) -> Recipe:
     """With the median of the strengths and of the lengths that the folds found."""
-    strengths = {name: median_low(o.strengths[name] for o in outcomes) for name in arm.searched}
-    epochs = median_low(outcome.snapshots[-1].epoch for outcome in outcomes)
-    return replace(with_values(arm.recipe, strengths), epochs=epochs)
+    strengths = {n: median_low(each.outcome.strengths[n] for each in own) for n in arm.searched}
+    recipe = with_values(arm.recipe, strengths)
+    if recipe.early_stop and not arm.is_tuned:
+        return replace(recipe, epochs=median_low(each.outcome.snapshots[-1].epoch for each in own))
+    return replace(recipe, epochs=median_low(each.snapshot.epoch for each in own), early_stop=False)
 
 
 def _switches(recipe: Recipe) -> object:

@@ -46,6 +46,11 @@ class Arm:
     searched: tuple[str, ...] = ()
     open_ended: bool = False
 
+    @property
+    def is_tuned(self) -> bool:
+        """Whether the study finds both its strengths and its length."""
+        return bool(self.searched) and self.open_ended
+
 
 def plan_arms(settings: CompareSettings) -> list[Arm]:
     """Return the arms that the settings call for."""

@@ -32,6 +32,12 @@ def epoch_work(recipe: Recipe, problem: Problem, train_count: int) -> float:
     return seconds / 2 / 60
 
 
+def usual_work(recipe: Recipe, problem: Problem, train_count: int) -> float:
+    """Return the work of a run that is as long as `train` allows."""
+    schedule = plan_schedule(recipe, Batching.even(train_count, recipe.batch_size).steps)
+    return schedule.longest * epoch_work(recipe, problem, train_count)
+
+
 def epoch_limit(recipe: Recipe, problem: Problem, train_count: int, share: float) -> int:
     """Return the most epochs that a run may have, if it can spend `share` of work."""
     schedule = plan_schedule(recipe, Batching.even(train_count, recipe.batch_size).steps)
@@ -47,14 +53,14 @@ def epoch_limit(recipe: Recipe, problem: Problem, train_count: int, share: float
 def affordable_problem(
     recipes: list[Recipe], problem: Problem, train_count: int, share: float
 ) -> Problem:
-    """Return the problem on images that are halved until the recipes' usual epochs fit in `share`.
+    """Return the problem on images that are halved until a run can afford to overfit.
 
-    Shorter runs would end before any network overfits, and fewer images would overfit more.
+    That takes the usual epochs, and half of the usual steps. Fewer images would overfit more.
     """
 
     def is_too_large(recipe: Recipe) -> bool:
-        work = plan_optimisation(recipe).epochs * epoch_work(recipe, problem, train_count)
-        return work > share
+        usual_epochs = plan_optimisation(recipe).epochs * epoch_work(recipe, problem, train_count)
+        return max(usual_epochs, usual_work(recipe, problem, train_count) / 2) > share
 
     if any(
         r.epochs or r.widths or not plan_architecture(r, problem).takes_any_size for r in recipes

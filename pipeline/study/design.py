@@ -1,5 +1,6 @@
 """The plan of a study: its arms, its folds, and the trainings that those call for."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,13 +12,16 @@ from fitgap.data.feed import Batching
 from fitgap.models.architecture import Problem
 from fitgap.settings import CompareSettings, Recipe
 from fitgap.study.arms import Arm
-from fitgap.study.budget import affordable_problem, epoch_limit, epoch_work
+from fitgap.study.budget import affordable_problem, epoch_limit, epoch_work, usual_work
 from fitgap.study.folds import Dealing, Fold, largest_train_count, plan_folds
 from fitgap.study.training import Training
 from fitgap.training.features import cached_backbone
 from fitgap.training.plan import Schedule, plan_optimisation, plan_schedule
 
-FOLDS, REPEATS, MOST_REPEATS = 5, 2, 5
+FOLDS, REPEATS = 5, 2
+# Where work is scarce, three folds give twice as many held-out predictions for it as five do.
+_THRIFTY_FOLDS = 3
+_FEWEST_TRAININGS, _MOST_TRAININGS = 5, 25  # of an arm, in a study that follows its budget
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,14 @@ class Design:
         return largest_train_count(self.folds)
 
     @property
+    def fold_count(self) -> int:
+        return self.folds[-1].number + 1
+
+    @property
+    def fewest_repeats(self) -> int:
+        return math.ceil(_FEWEST_TRAININGS / self.fold_count) if self.budget else self.most_repeats
+
+    @property
     def most_repeats(self) -> int:
         return self.folds[-1].repeat + 1
 
@@ -67,9 +79,9 @@ class Design:
         return epoch_work(recipe, self.problem, self.train_count)
 
     def trainings(self, arms: Sequence[Arm], repeats: range) -> list[Training]:
-        """Return what some arms need for some repeats. Those that search come last."""
+        """Return what some arms need for some repeats."""
         sharing: dict[tuple[Arm, float], list[Arm]] = defaultdict(list)
-        for arm in sorted(arms, key=lambda arm: bool(arm.searched)):
+        for arm in arms:
             for fraction in self.fractions_of(arm):
                 # Early stopping only picks among the epochs of a run that goes on without it.
                 run = replace(arm, name="", recipe=replace(arm.recipe, early_stop=False))
@@ -98,15 +110,22 @@ def plan_study(
     pool: np.ndarray,
     problem: Problem,
 ) -> Design:
-    """Deal the folds, and size the images and the runs so that one repeat fits the budget."""
-    is_exact = bool(settings.folds or settings.repeats)
-    repeats = (settings.repeats or REPEATS) if is_exact else MOST_REPEATS
+    """Deal the folds, and size the images and the runs so that the first round fits the budget."""
     fractions = sorted(set(settings.learning_curve))
-    dealing = Dealing(settings.seed, settings.folds or FOLDS, repeats, fractions=fractions)
-    folds = plan_folds(dealing, collection, pool)
-    design = Design(arms, pool, folds, fractions, problem, None if is_exact else settings.budget)
 
-    share, count = settings.budget / len(design.trainings(arms, range(1))), design.train_count
+    def dealt(folds: int, repeats: int, budget: float | None) -> Design:
+        dealing = Dealing(settings.seed, folds, repeats, fractions=fractions)
+        return Design(arms, pool, plan_folds(dealing, collection, pool), fractions, problem, budget)
+
+    if settings.folds or settings.repeats:
+        design = dealt(settings.folds or FOLDS, settings.repeats or REPEATS, None)
+    else:
+        usual = (usual_work(arm.recipe, problem, len(pool)) for arm in arms)
+        folds = FOLDS if REPEATS * FOLDS * sum(usual) <= settings.budget else _THRIFTY_FOLDS
+        design = dealt(folds, _MOST_TRAININGS // folds, settings.budget)
+
+    first_round = design.trainings(arms, range(design.fewest_repeats if design.budget else 1))
+    share, count = settings.budget / len(first_round), design.train_count
     if settings.size is None:
         on_pixels = [recipe for recipe in design.recipes if not cached_backbone(recipe)]
         problem = affordable_problem(on_pixels, problem, count, share)

@@ -8,8 +8,9 @@ import math
 from dataclasses import astuple, dataclass
 
 import numpy as np
+from scipy.special import softmax
 
-from fitgap.scoring.calibration import calibrated
+from fitgap.scoring.calibration import best_temperature
 from fitgap.scoring.metrics import brier, cross_entropy
 from fitgap.study.folds import Fold
 from fitgap.study.outcomes import Outcome, Snapshot
@@ -44,8 +45,25 @@ class ScoredFold:
         return self.outcome.logits[self.kept]
 
 
+@dataclass(frozen=True)
+class Stopping:
+    """How an arm's epoch is picked.
+
+    Attributes:
+        calibrates: judge each epoch at its best temperature. Otherwise, as in `train`, the loss
+            turns up as soon as the network is overconfident, though its accuracy may still rise.
+    """
+
+    schedule: Schedule
+    calibrates: bool = False
+
+    def loss(self, logits: np.ndarray, labels: np.ndarray) -> float:
+        temperature = _temperature(logits, labels) if self.calibrates else 1
+        return float(cross_entropy(logits / temperature, labels).mean())
+
+
 def score_folds(
-    folds: list[Fold], outcomes: list[Outcome], labels: np.ndarray, stopping: Schedule | None
+    folds: list[Fold], outcomes: list[Outcome], labels: np.ndarray, stopping: Stopping | None
 ) -> list[ScoredFold]:
     """Score the folds of whole repeats. `stopping` is None for an arm without early stopping."""
     scored, pairs = [], list(zip(folds, outcomes, strict=True))
@@ -54,9 +72,11 @@ def score_folds(
         theirs = [o for _, o in others]
         their_labels = labels[np.concatenate([f.scored for f, _ in others])]
         index = _stopping_snapshot(theirs, their_labels, stopping) if stopping else math.inf
-        stride, kept = 1 + len(their_labels) // _CALIBRATION_IMAGES, _at(outcome, index)
+        kept = _at(outcome, index)
         logits, truth = outcome.logits[kept], labels[fold.scored]
-        probabilities = calibrated(logits, _pooled(theirs, index)[::stride], their_labels[::stride])
+        probabilities = softmax(
+            logits.astype(float) / _temperature(_pooled(theirs, index), their_labels), axis=1
+        )
         correct = logits.argmax(axis=1) == truth
         train = np.full(len(truth), outcome.snapshots[kept].train_accuracy)
         measures = np.column_stack([brier(probabilities, truth), correct, train, train - correct])
@@ -79,17 +99,22 @@ def mean_curve(scored: list[ScoredFold]) -> list[Epoch]:
     ]
 
 
-def _stopping_snapshot(outcomes: list[Outcome], labels: np.ndarray, schedule: Schedule) -> float:
+def _stopping_snapshot(outcomes: list[Outcome], labels: np.ndarray, stopping: Stopping) -> float:
     """Early stopping's rule, on the loss of some runs together. Infinity stands for a run's end."""
-    count = max(len(outcome.snapshots) for outcome in outcomes)
+    schedule, count = stopping.schedule, max(len(outcome.snapshots) for outcome in outcomes)
     best, best_epoch, lowest = 0, 0, math.inf
     for index in range(count):
         epoch = max(outcome.snapshots[_at(outcome, index)].epoch for outcome in outcomes)
-        if (loss := cross_entropy(_pooled(outcomes, index), labels).mean()) < lowest:
+        if (loss := stopping.loss(_pooled(outcomes, index), labels)) < lowest:
             best, best_epoch, lowest = index, epoch, loss
         elif epoch - best_epoch >= schedule.patience and epoch >= schedule.shortest:
             break
     return math.inf if best == count - 1 else best
+
+
+def _temperature(logits: np.ndarray, labels: np.ndarray) -> float:
+    stride = 1 + len(labels) // _CALIBRATION_IMAGES
+    return best_temperature(logits[::stride], labels[::stride])
 
 
 def _at(outcome: Outcome, index: float) -> int:

@@ -1,4 +1,4 @@
-"""Conducts a study: one repeat of every arm, then more of the undecided while the budget lasts.
+"""Conducts a study: every arm at first, then more of the undecided while the budget lasts.
 
 Each choice follows from saved outcomes alone, so an interrupted study retraces its own steps.
 """
@@ -43,7 +43,7 @@ def conduct(
     def findings(error_rate: float) -> Study:
         return replace(analyse(design, collection, load, done, machine, error_rate), work=spent)
 
-    arms, repeats = design.arms, range(1 if design.budget else design.most_repeats)
+    arms, repeats = design.arms, range(design.fewest_repeats)
     done, spent = dict[str, int](), 0.0
     while len(arms) > 1:
         train(design.trainings(arms, repeats))
@@ -54,23 +54,25 @@ def conduct(
         so_far, running = findings(ERROR_RATE_TO_STOP), {arm.name: arm for arm in arms}
         if design.arms[0].name in so_far.diverged:  # so no strength can be found against it
             break
-        arms = [design.arms[0]]
+        arms, latest = [design.arms[0]], repeats[-1:]
         for name in _undecided(so_far):
-            if name in running and spent + work([*arms, running[name]], repeats) <= design.budget:
+            if name in running and spent + work([*arms, running[name]], latest) <= design.budget:
                 arms.append(running[name])
         repeats = range(repeats.stop, repeats.stop + 1)
     return findings(ERROR_RATE_AT_END if design.budget else ERROR_RATE)
 
 
 def _undecided(study: Study) -> list[str]:
-    """From the nearest to a verdict."""
-    distances = {
-        arm.name: arm.change.brier.reach
-        / reach_for_a_verdict(arm.change.brier, study.arms[0].brier)
-        for arm in study.arms
-        if arm.change and arm.verdict == "unclear"
-    }
-    return sorted(distances, key=distances.__getitem__)
+    """The unclear arms, from the nearest to a verdict. Then the negligible that lean one way."""
+    ranks = {}
+    for arm in study.arms:
+        if arm.change is None or arm.verdict in ("helps", "hurts"):
+            continue
+        change, is_negligible = arm.change.brier, arm.verdict == "negligible"
+        if not is_negligible or abs(change.value) > change.reach / 2:
+            distance = change.reach / reach_for_a_verdict(change, study.arms[0].brier)
+            ranks[arm.name] = is_negligible, distance
+    return sorted(ranks, key=ranks.__getitem__)
 
 
 def carry_out(
@@ -80,12 +82,12 @@ def carry_out(
     store: OutcomeStore,
     finished: Callable[[], None] = lambda: None,
 ) -> None:
-    """Run and save some trainings. One that searches waits for its fold's `baseline`."""
+    """Run and save some trainings. Each waits for the arm `baseline` on its fold."""
     waiting = [*trainings]
 
     def take() -> Training | None:
         for index, each in enumerate(waiting):
-            if not each.searched:
+            if baseline in each.names:
                 return waiting.pop(index)
             if store.has(baseline, each.fold, each.fraction):
                 outcome = store.load(baseline, each.fold, each.fraction)

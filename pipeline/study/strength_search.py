@@ -16,10 +16,11 @@ from fitgap.study.space import rounded, usual_values
 
 FITTED = 0.02  # a training loss
 _TRIES = 3
-# The share of the baseline's fall in loss that a strength may take back. On the pets and CIFAR-10,
-# less changes nothing, and more leaves the network unable to learn.
-_INERT, _TOO_WEAK, _TOO_STRONG = 0.03, 0.15, 0.7
-_TOO_STRONG_TOGETHER = 0.85  # several regularisers each slow the start, and catch up later
+# On the pets and CIFAR-10, a strength that adds less to the training loss changes nothing, and one
+# that takes back more of the baseline's fall leaves the network unable to learn.
+_INERT, _TOO_WEAK = 0.015, 0.07
+_TOO_STRONG = 0.7
+_TOO_STRONG_TOGETHER = 0.8  # several regularisers each slow the start, and catch up later
 _LEAST_FALL = 0.1  # a baseline that learnt less is nothing to measure against
 _LOG_STEPS, _LINEAR_STEPS = 8, 4  # across a declared range
 
@@ -43,9 +44,7 @@ class StrengthSearch:
     def __post_init__(self) -> None:
         self._is_alone = len(self.recipe.reg) == 1 and not self.recipe.augment
         usual, self._moves = usual_values(self.recipe), list[float]()
-        self.values = rounded(
-            {n: usual[n] * (_range(n).start if self._is_alone else 1) for n in self.names}
-        )
+        self.values = rounded({n: self._first_try(_range(n), usual[n]) for n in self.names})
 
     @property
     def epoch(self) -> int:
@@ -60,7 +59,7 @@ class StrengthSearch:
         lowest = min(self.baseline[: self.epoch])
         if (fall := entropy(self.class_counts) - lowest) < _LEAST_FALL:
             return False
-        move = self._move((min(losses) - lowest) / fall)
+        move = self._move(min(losses) - lowest, fall)
         if self._moves and move * self._moves[-1] < 0:
             move = -self._moves[-1] / 2
         moved = rounded({name: _stepped(_range(name), x, move) for name, x in self.values.items()})
@@ -70,11 +69,17 @@ class StrengthSearch:
         self._moves.append(move)
         return True
 
-    def _move(self, held_back: float) -> float:
-        if held_back > (_TOO_STRONG if self._is_alone else _TOO_STRONG_TOGETHER):
+    def _first_try(self, search: Search, usual: float) -> float:
+        """Among other regularisers a factor starts a step weaker, or the network barely learns."""
+        if self._is_alone:
+            return usual * search.start
+        return _stepped(search, usual, -1) if search.log else usual
+
+    def _move(self, added: float, fall: float) -> float:
+        if added / fall > (_TOO_STRONG if self._is_alone else _TOO_STRONG_TOGETHER):
             return -1
-        if held_back < _TOO_WEAK:
-            return 2 if held_back < _INERT else 1
+        if added < _TOO_WEAK:
+            return 2 if added < _INERT else 1
         return 0
 
 

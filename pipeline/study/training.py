@@ -17,9 +17,8 @@ from fitgap.study.strength_search import FITTED, StrengthSearch
 from fitgap.training.fitting import Fit, Fitter
 from fitgap.training.plan import Schedule
 
-_PROGRESS = (
-    0.03  # the least fall in training loss, over a third of a run, that is worth going on for
-)
+_NEARLY_FITTED = 0.2  # a training loss, below which held-out scores hardly move
+_PROGRESS = 0.03  # the least fall in training loss, over half of a run, that is worth going on for
 _SNAPSHOT_SPACING = 1.3
 _TRAIN_IMAGES = 500  # that are scored for the gap
 
@@ -31,7 +30,8 @@ class Training:
     Attributes:
         names: the arms that it serves, which differ only in early stopping.
         keeps_snapshots: whether to score some earlier epochs too, for early stopping to pick from.
-        searched: the strengths to find, against the training losses of the fold's `baseline`.
+        searched: the strengths to find.
+        baseline: the reference's training losses on this fold, to judge strengths and length by.
     """
 
     names: tuple[str, ...]
@@ -100,7 +100,9 @@ class _Attempt:
             self._kept = fit
         if training.keeps_snapshots and len(losses) >= self._next_snapshot():
             self._snapshots.append(fit)
-        self.has_converged = training.open_ended and has_converged(losses, training.schedule)
+        self.has_converged = training.open_ended and has_converged(
+            losses, training.schedule, len(training.baseline)
+        )
         is_due = len(losses) == self.search.epoch or (
             self.has_converged and len(losses) < self.search.epoch
         )
@@ -119,10 +121,13 @@ class _Attempt:
         return math.ceil(self._snapshots[-1].best_epoch * _SNAPSHOT_SPACING)
 
 
-def has_converged(losses: list[float], schedule: Schedule) -> bool:
-    """Say whether a run has fitted its training images, or has stopped getting any closer."""
-    if losses[-1] <= FITTED:
+def has_converged(losses: list[float], schedule: Schedule, baseline_epochs: int = 0) -> bool:
+    """Say whether a run has fitted its training images, or has stopped getting any closer.
+
+    One that is slower than the baseline need only come near, which takes half of the time.
+    """
+    if losses[-1] <= (_NEARLY_FITTED if 0 < baseline_epochs <= len(losses) else FITTED):
         return len(losses) > schedule.warm_up
-    lately = max(schedule.patience, len(losses) // 3)
+    lately = max(schedule.patience, len(losses) // 2)
     is_due = len(losses) >= schedule.shortest and len(losses) > lately
     return is_due and min(losses[:-lately]) - min(losses) < _PROGRESS

@@ -76,22 +76,23 @@ def test_at_most_one_study_in_twenty_has_a_false_verdict_and_intervals_are_not_t
     assert width < 1.3 or world.get("repeats") == 1
 
 
-@pytest.mark.parametrize("world", [{"run": 0.1}, {"run": 0.3}, {"run": 3.0}], ids=str)
-def test_the_error_rate_holds_when_arms_stop_as_soon_as_they_are_decided(world):
-    random, false = np.random.default_rng(0), np.zeros(5)
+@pytest.mark.parametrize("run", [0.1, 0.3, 3.0])
+@pytest.mark.parametrize(("folds", "looks"), [(5, range(1, 6)), (3, range(2, 9))], ids=["5", "3"])
+def test_the_error_rate_holds_when_arms_stop_as_soon_as_they_are_decided(run, folds, looks):
+    random, false = np.random.default_rng(0), np.zeros(len(looks))
     for _ in range(STUDIES):
-        values, members = changes(random, repeats=5, **world)
+        values, members = changes(random, run=run, folds=folds, repeats=looks[-1])
         rates = [
-            error_rate_for_each(np.vstack(values[:5]), r)
+            error_rate_for_each(np.vstack(values[:folds]), r)
             for r in (ERROR_RATE_TO_STOP, ERROR_RATE_AT_END)
         ]
         stopped = False
-        for look in range(5):
-            so_far = values[: 5 * look + 5], members[: 5 * look + 5]
+        for look, repeats in enumerate(looks):
+            so_far = values[: folds * repeats], members[: folds * repeats]
             stops, ends = ({*map(judged, estimate(*so_far, r))} != {"unclear"} for r in rates)
             false[look] += stopped or ends
             stopped |= stops
-    print(world, false / STUDIES)
+    print(run, folds, false / STUDIES)
     assert false.max() / STUDIES <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / STUDIES)
 
 

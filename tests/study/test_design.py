@@ -141,11 +141,15 @@ def design_of(count, **options):
     return design_for(np.arange(count) % 2, np.arange(count), np.arange(count), side=64, **options)
 
 
-@pytest.mark.parametrize(("count", "side"), [(200, 64), (500, 32), (3000, 32)])
-def test_one_repeat_fits_the_budget_on_images_that_are_halved_if_need_be(count, side):
-    design = design_of(count)
-    trainings = design.trainings(design.arms, range(1))
-    assert 4 < sum(each.recipe.epochs * design.epoch_work(each.recipe) for each in trainings) <= 10
+@pytest.mark.parametrize(
+    ("count", "budget", "side", "folds"),
+    [(200, 10, 32, 3), (500, 10, 32, 3), (3000, 10, 32, 3), (500, 100, 64, 5)],
+)
+def test_the_first_round_fits_the_budget_on_smaller_images_if_need_be(count, budget, side, folds):
+    design = design_of(count, budget=budget)
+    trainings = design.trainings(design.arms, range(design.fewest_repeats))
+    work = sum(each.recipe.epochs * design.epoch_work(each.recipe) for each in trainings)
+    assert 0.4 * budget < work <= budget and design.fold_count == folds
     assert design.problem.image_shape == (side, side)
 
 

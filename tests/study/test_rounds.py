@@ -10,7 +10,7 @@ from fitgap.report.advice import advice
 from fitgap.settings import CompareSettings
 from fitgap.study.arms import plan_arms
 from fitgap.study.design import plan_study
-from fitgap.study.held_out import score_folds
+from fitgap.study.held_out import Stopping, score_folds
 from fitgap.study.outcomes import Outcome, Snapshot
 from fitgap.study.rounds import conduct
 from fitgap.training.plan import Schedule
@@ -91,6 +91,18 @@ def test_a_folds_epoch_is_the_one_that_suits_the_other_folds(patience, epoch):
         for own, fold in zip(margins, folds, strict=True)
     ]
     assert (
-        score_folds(folds, outcomes, LABELS, Schedule(16, 0, patience))[0].snapshot.epoch == epoch
+        score_folds(folds, outcomes, LABELS, Stopping(Schedule(16, 0, patience)))[0].snapshot.epoch
+        == epoch
     )
     assert score_folds(folds, outcomes, LABELS, None)[0].snapshot.epoch == 16
+
+
+@pytest.mark.parametrize(("calibrates", "epoch"), [(False, 1), (True, 2)])
+def test_a_tuned_arm_is_not_stopped_for_being_overconfident(calibrates, epoch):
+    folds, outcomes = design_of(["arm"], repeats=1).folds, []
+    for fold in folds:
+        places = np.arange(len(fold.scored))
+        margins = [np.where(places % 4, 1, -1), np.where(places % 10, 30, -30)]
+        outcomes.append(outcome_of(margins, fold.scored, (1, 2)))
+    scored = score_folds(folds, outcomes, LABELS, Stopping(Schedule(2, 0, 9), calibrates))
+    assert {each.snapshot.epoch for each in scored} == {epoch}
