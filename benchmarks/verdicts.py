@@ -39,13 +39,21 @@ from fitgap.study.workers import Pool
 from fitgap.training.result import Machine
 
 SETS, SIZES = ("pets.zip", "cifar10_small.npz"), (200, 500, 1000)
-# The first two are small, on small budgets, so that sixty studies take under an hour.
+# The networks and budgets are small, so that sixty studies take under an hour.
+MLP = {"model": "mlp", "widths": (64,), "learning_rate": 0.003, "size": 16, "budget": 0.3}
+# No default arm changes the accuracy of these sets by five points, but these arms can.
+LEVERS = (
+    "cnn: --model cnn --widths 16,32,64 --augment flip",
+    "crushed: --reg l2 --l2-lambda 150",
+    "narrow: --widths 3",
+)
 MODELS = {
-    "mlp": {"model": "mlp", "widths": (64,), "learning_rate": 0.003, "size": 16, "budget": 0.3},
+    "mlp": MLP,
     "cnn": {"model": "cnn", "widths": (16, 32, 64, 64), "size": 32, "budget": 1.7},
     "default": {"size": 32},
+    "levers": {**MLP, "arm": LEVERS},
 }
-COUNTS = {"mlp": 8, "cnn": 2, "default": 1}  # of each set and size
+COUNTS = {"mlp": 8, "cnn": 2, "default": 1, "levers": 6}  # of each set and size
 LEFT_OVER = 800  # that each training scores. Each fold takes the next so many
 
 

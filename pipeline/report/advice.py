@@ -30,6 +30,9 @@ def headline(study: Study) -> str:
     scores = f"holds out {best.accuracy:.1%}, against {reference.accuracy:.1%}"
     if best.verdict == "helps":
         return f"Train {name}: it {scores} for {other}."
+    if proven := _named(study, "helps"):
+        doubt = f"though the proof is only for {quoted(*proven)}"
+        return f"Train {name}: it {scores} for {other}, {doubt}."
     return f"No arm is proven better than {other}, but {name} scored best and {scores}."
 
 

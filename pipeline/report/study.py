@@ -1,5 +1,6 @@
 """A study's tables, and their display in the terminal."""
 
+import math
 import shlex
 from pathlib import Path
 
@@ -87,8 +88,9 @@ def show_plan(
     work = sum(each.schedule.longest * design.epoch_work(each.recipe) for each in certain)
     if machine.device.startswith("CPU") and work > _FAR_OVER * settings.budget:
         say(
-            f"On two cores this can take {work:,.0f} minutes. It can be interrupted, and "
-            "carries on. Quicker: fewer --arms, a smaller --size, or --model pretrained.",
+            f"On two cores this can take {counted(math.ceil(work), 'minute')}. It can be "
+            "interrupted, and carries on. Quicker: fewer --arms, a smaller --size, or "
+            "--model pretrained.",
             style="yellow",
         )
 

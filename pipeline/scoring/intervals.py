@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -48,8 +48,28 @@ def accuracy_interval(accuracy: float, count: int) -> tuple[float, float]:
     return float(interval.low), float(interval.high)
 
 
+@dataclass(frozen=True)
+class Allowance:
+    """What an interval takes from the other arms of its study.
+
+    Attributes:
+        error_rate: its share of theirs.
+        inflation: how many times more their trainings vary than the predictions alone explain.
+        freedom: the degrees of freedom of that.
+    """
+
+    error_rate: float = ERROR_RATE
+    inflation: float = 0.0
+    freedom: float = 0.0
+
+
+class _Variance(NamedTuple):
+    of_mean: np.ndarray
+    freedom: int
+
+
 def estimate(
-    values: Sequence[np.ndarray], groups: Sequence[np.ndarray], error_rate: float = ERROR_RATE
+    values: Sequence[np.ndarray], groups: Sequence[np.ndarray], allowance: Allowance | None = None
 ) -> list[Estimate]:
     """Return the mean of each column over all images and trainings, with its interval.
 
@@ -60,34 +80,64 @@ def estimate(
         values: for each fold of each repeat, `[images, columns]`.
         groups: for each fold, the group of each of its images.
     """
-    stacked = np.vstack(values)
-    means = stacked.mean(axis=0)
-    group = np.unique(np.concatenate(groups), return_inverse=True)[1]
-    training = np.repeat(np.arange(len(values)), [len(fold) for fold in values])
-    cell = np.unique(group * len(values) + training, return_inverse=True)[1]
-
-    def clustered_variance(cluster: np.ndarray) -> tuple[np.ndarray, int]:
-        totals = np.array([np.bincount(cluster, column) for column in (stacked - means).T])
-        freedom = max(1, totals.shape[1] - 1)
-        return np.square(totals / len(stacked)).sum(axis=1) * (freedom + 1) / freedom, freedom
-
-    (by_group, groups_free), (by_training, trainings_free), (by_cell, _) = map(
-        clustered_variance, (group, training, cell)
-    )
+    allowance, means = allowance or Allowance(), np.vstack(values).mean(axis=0)
+    (by_group, groups_free), (by_training, freedom), (by_cell, _) = _clustered(values, groups)
+    if allowance.freedom > freedom:
+        by_training = np.maximum(by_training, allowance.inflation * by_cell)
     both_ways = np.maximum(by_group + by_training - by_cell, 0)
 
     def margin(quantile: float) -> np.ndarray:
         # A few trainings can agree by luck, so it is never less than the groups alone call for.
         return np.maximum(
-            stdtrit(min(groups_free, trainings_free), quantile) * np.sqrt(both_ways),
+            stdtrit(min(groups_free, max(freedom, allowance.freedom)), quantile)
+            * np.sqrt(both_ways),
             stdtrit(groups_free, quantile) * np.sqrt(by_group),
         )
 
-    reach = margin(1 - error_rate / 2)
-    detectable = reach + margin(POWER)
-    least = ndtri(1 - error_rate / 2) * np.sqrt(np.maximum(by_group - by_cell, 0))
-    rows = np.column_stack([means, means - reach, means + reach, detectable, least])
+    reach = margin(1 - allowance.error_rate / 2)
+    least = ndtri(1 - allowance.error_rate / 2) * np.sqrt(np.maximum(by_group - by_cell, 0))
+    rows = np.column_stack([means, means - reach, means + reach, reach + margin(POWER), least])
     return [Estimate(*row) for row in rows.tolist()]
+
+
+def allowance_among(
+    changes: Sequence[np.ndarray], groups: Sequence[np.ndarray], together: float = ERROR_RATE
+) -> Allowance:
+    """Return what the intervals of several arms share, so that they miss at the rate `together`.
+
+    One arm's few trainings say little about how much trainings vary, so all arms pool that, as in
+    a repeated-measures analysis of variance with Greenhouse and Geisser's degrees of freedom.
+
+    Args:
+        changes: for each fold, `[images, arms]`: each arm less their reference.
+    """
+    error_rate = error_rate_for_each(np.vstack(changes), together)
+    with_reference = (np.pad(fold, ((0, 0), (1, 0))) for fold in changes)
+    residuals = [fold - fold.mean(axis=1, keepdims=True) for fold in with_reference]
+    _, (by_training, freedom), (by_cell, _) = _clustered(residuals, groups)
+    if by_cell.sum() < _ROUNDING**2:
+        return Allowance(error_rate)
+    covariance = np.cov(np.vstack(residuals).T)
+    independent_arms = np.trace(covariance) ** 2 / np.square(covariance).sum()
+    inflation = by_training.sum() / by_cell.sum()
+    # A training's own luck has heavy tails, so the more there is of it, the less pooling counts.
+    return Allowance(error_rate, inflation, independent_arms * freedom / max(1, inflation))
+
+
+def _clustered(values: Sequence[np.ndarray], groups: Sequence[np.ndarray]) -> list[_Variance]:
+    """The variance of each column's mean, clustered by group, by training, and by both at once."""
+    stacked = np.vstack(values)
+    group = np.unique(np.concatenate(groups), return_inverse=True)[1]
+    training = np.repeat(np.arange(len(values)), [len(fold) for fold in values])
+    cell = np.unique(group * len(values) + training, return_inverse=True)[1]
+    deviations, variances = (stacked - stacked.mean(axis=0)).T / len(stacked), []
+    for cluster in (group, training, cell):
+        totals = np.array([np.bincount(cluster, column) for column in deviations])
+        freedom = max(1, totals.shape[1] - 1)
+        variances.append(
+            _Variance(np.square(totals).sum(axis=1) * (freedom + 1) / freedom, freedom)
+        )
+    return variances
 
 
 def error_rate_for_each(changes: np.ndarray, together: float = ERROR_RATE) -> float:

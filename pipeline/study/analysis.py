@@ -9,7 +9,7 @@ import numpy as np
 from fitgap.data.collection import Collection
 from fitgap.errors import DivergedError
 from fitgap.scoring import intervals
-from fitgap.scoring.intervals import Estimate
+from fitgap.scoring.intervals import Allowance, Estimate
 from fitgap.scoring.metrics import score
 from fitgap.scoring.review import Review, review
 from fitgap.settings import Recipe
@@ -75,12 +75,12 @@ def analyse(
         raise DivergedError("in every arm, so the study is over")
     whole = {arm: fractions[1] for arm, fractions in scored.items()}
     reference = next(iter(whole))
-    error_rate = _error_rate([*whole.values()], together)
+    allowances = _allowances(collection, [*whole.values()], together)
     results = [
-        _arm_result(collection, arm, own, reference, whole[reference], error_rate)
+        _arm_result(collection, arm, own, reference, whole[reference], allowances)
         for arm, own in whole.items()
     ]
-    best = int(np.argmin([result.brier for result in results]))
+    best = int(np.argmin([each.change.brier.value if each.change else 0 for each in results]))
     return Study(
         classes=collection.classes,
         count=len(design.pool),
@@ -100,30 +100,44 @@ def analyse(
     )
 
 
-def _error_rate(scored: list[Scored], together: float) -> float:
-    """From the first repeat alone, so that an arm that was stopped keeps its interval."""
-    first = [each for each in scored[0] if each.fold.repeat == 0]
-    changes = [np.vstack(differences(own, first))[:, BRIER] for own in scored[1:] or scored]
-    return intervals.error_rate_for_each(np.column_stack(changes), together)
+def _allowances(collection: Collection, scored: list[Scored], together: float) -> list[Allowance]:
+    """One for each measure, from the folds that every arm has run."""
+    shared = scored[0][: min(map(len, scored))]
+    by_fold = [
+        *map(
+            np.dstack, zip(*(differences(own, shared) for own in scored[1:] or scored), strict=True)
+        )
+    ]
+    groups = [collection.groups[each.fold.scored] for each in shared]
+    return [
+        intervals.allowance_among([fold[:, measure] for fold in by_fold], groups, together)
+        for measure in (BRIER, ACCURACY, TRAIN_ACCURACY, GAP)
+    ]
 
 
 def _estimates(
     collection: Collection,
     own: Scored,
     less: Scored | None = None,
-    error_rate: float = intervals.ERROR_RATE,
+    allowance: Allowance | None = None,
 ) -> list[Estimate]:
     values = differences(own, less) if less else [each.measures for each in own]
     groups = [collection.groups[each.fold.scored] for each in own[: len(values)]]
-    found = intervals.estimate(values, groups, error_rate)
+    found = intervals.estimate(values, groups, allowance)
     return [replace(each, low=max(each.low, -1), high=min(each.high, 1)) for each in found]
 
 
 def _arm_result(
-    collection: Collection, arm: Arm, own: Scored, reference: Arm, theirs: Scored, error_rate: float
+    collection: Collection,
+    arm: Arm,
+    own: Scored,
+    reference: Arm,
+    theirs: Scored,
+    allowances: list[Allowance],
 ) -> ArmResult:
     means, paired = _estimates(collection, own), theirs[: len(own)]
-    change = None if arm == reference else Change(*_estimates(collection, own, paired, error_rate))
+    changes = (_estimates(collection, own, paired, a)[n] for n, a in enumerate(allowances))
+    change = None if arm == reference else Change(*changes)
     acted = _switches(arm.recipe) == _switches(reference.recipe) or _has_acted(own, paired)
     their_brier = np.vstack([each.measures for each in paired])[:, BRIER].mean()
     positions = np.concatenate([each.fold.scored for each in own])

@@ -54,7 +54,7 @@ class Design:
 
     @property
     def fewest_repeats(self) -> int:
-        return math.ceil(_FEWEST_TRAININGS / self.fold_count) if self.budget else self.most_repeats
+        return _first_repeats(self.fold_count) if self.budget else self.most_repeats
 
     @property
     def most_repeats(self) -> int:
@@ -124,7 +124,7 @@ def plan_study(
         folds = FOLDS if REPEATS * FOLDS * sum(usual) <= settings.budget else _THRIFTY_FOLDS
         design = dealt(folds, _MOST_TRAININGS // folds, settings.budget)
 
-    first_round = design.trainings(arms, range(design.fewest_repeats if design.budget else 1))
+    first_round = design.trainings(arms, range(_first_repeats(design.fold_count)))
     share, count = settings.budget / len(first_round), design.train_count
     if settings.size is None:
         on_pixels = [recipe for recipe in design.recipes if not cached_backbone(recipe)]
@@ -136,3 +136,7 @@ def plan_study(
         return replace(arm, recipe=recipe, open_ended=not is_fixed)
 
     return replace(design, arms=[*map(sized, arms)], problem=problem)
+
+
+def _first_repeats(folds: int) -> int:
+    return math.ceil(_FEWEST_TRAININGS / folds)

@@ -82,7 +82,7 @@ class Study:
     Attributes:
         count: the images that took part. The test set is not among them.
         repeats: the most that any arm ran.
-        best: the arm with the lowest Brier score.
+        best: the arm with the lowest Brier score, against the reference's on the same folds.
         review: of the best arm's calibrated out-of-fold predictions.
         diverged: the arms whose loss turned NaN or infinite. They are not in `arms`.
         backbones: the hub's commit of each one that was used, or None for a folder.

@@ -78,10 +78,11 @@ def _deal(
         dealt = deal_folds(shuffled(pool, dealing.seed, repeat), labels, dealing.folds)
         for number, scored in enumerate(dealt):
             identity = (dealing.seed, repeat, number)
-            rest = shuffled(np.setdiff1d(pool, scored), *identity)
-            dev, train = (
-                carve(rest, labels, dealing.dev_fraction) if dealing.dev_fraction else ([], rest)
-            )
+            dev, train = list[np.ndarray](), [np.setdiff1d(pool, scored)]
+            if dealing.dev_fraction or dealing.fractions:
+                train = shuffled(train[0], *identity)
+            if dealing.dev_fraction:
+                dev, train = carve(train, labels, dealing.dev_fraction)
             subsets = {part: joined(carve(train, labels, part)[0]) for part in dealing.fractions}
             seed = int(np.random.SeedSequence(identity).generate_state(1)[0])
             fold = Fold(repeat, number, {**subsets, 1: joined(train)}, joined(dev), scored, seed)

@@ -5,6 +5,7 @@ Each choice follows from saved outcomes alone, so an interrupted study retraces 
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from fitgap.data.collection import Collection
 from fitgap.scoring.intervals import (
@@ -32,10 +33,11 @@ def conduct(
     machine: Machine,
 ) -> Study:
     """Return the findings. `train` carries out some trainings, whose outcomes `load` then gives."""
+    epoch_work = cache(design.epoch_work)
 
     def work(arms: list[Arm], repeats: range) -> float:
         return sum(
-            outcome.epochs_spent * design.epoch_work(each.recipe)
+            outcome.epochs_spent * epoch_work(each.recipe)
             for each in design.trainings(arms, repeats)
             if (outcome := load(each.names[0], each.fold, each.fraction))
         )
@@ -82,12 +84,12 @@ def carry_out(
     store: OutcomeStore,
     finished: Callable[[], None] = lambda: None,
 ) -> None:
-    """Run and save some trainings. Each waits for the arm `baseline` on its fold."""
+    """Run and save some trainings. Those that need it wait for their fold's `baseline`."""
     waiting = [*trainings]
 
     def take() -> Training | None:
         for index, each in enumerate(waiting):
-            if baseline in each.names:
+            if baseline in each.names or not (each.searched or each.open_ended):
                 return waiting.pop(index)
             if store.has(baseline, each.fold, each.fraction):
                 outcome = store.load(baseline, each.fold, each.fraction)

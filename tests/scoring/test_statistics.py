@@ -12,6 +12,7 @@ from fitgap.scoring.intervals import (
     ERROR_RATE_AT_END,
     ERROR_RATE_TO_STOP,
     Estimate,
+    allowance_among,
     error_rate_for_each,
     estimate,
     verdict,
@@ -23,7 +24,7 @@ STUDIES = int(os.environ.get("FITGAP_SIMULATED_STUDIES", 500))
 
 def simulate(random, effect=0.0, **world):
     values, members = changes(random, effect, **world)
-    return estimate(values, members, error_rate_for_each(np.vstack(values)))
+    return estimate(values, members, allowance_among(values, members))
 
 
 def changes(random, effect=0.0, run=1.0, image=0.0, group_size=1, folds=5, repeats=2, arms=6):
@@ -36,7 +37,9 @@ def changes(random, effect=0.0, run=1.0, image=0.0, group_size=1, folds=5, repea
         fold_of = random.permutation(count // group_size)[groups] % folds
         for fold in range(folds):
             at = np.flatnonzero(fold_of == fold)
-            scores = run * random.standard_t(4, arms + 1) + random.normal(size=(len(at), arms + 1))
+            scores = np.array(run) * random.standard_t(4, arms + 1) + random.normal(
+                size=(len(at), arms + 1)
+            )
             values.append(scores[:, 1:] - scores[:, :1] + suits[at] + effect)
             members.append(groups[at])
     return values, members
@@ -54,6 +57,9 @@ def judged(change):
         {"run": 0.3},
         {"run": 3.0},
         {"run": 0.1, "image": 1.0},
+        {"run": [3.0] + [0] * 6, "folds": 3},  # only the reference is unsteady
+        {"run": [0] * 5 + [3.0] * 2, "folds": 3},
+        {"run": 0.2, "folds": 3},
         {"run": 0.1, "repeats": 1},
         {"run": 0.3, "repeats": 1},
         {"run": 0.3, "folds": 3, "repeats": 1},
@@ -73,7 +79,7 @@ def test_at_most_one_study_in_twenty_has_a_false_verdict_and_intervals_are_not_t
     width = reaches.mean() / np.quantile(np.abs(values).max(axis=1), 0.95)
     print(world, f"{false:.1%}, {width:.2f}")
     assert false <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / STUDIES)  # the simulation's own error
-    assert width < 1.3 or world.get("repeats") == 1
+    assert width < 1.3 or world.get("folds", 5) * world.get("repeats", 2) < 10
 
 
 @pytest.mark.parametrize("run", [0.1, 0.3, 3.0])
@@ -83,7 +89,7 @@ def test_the_error_rate_holds_when_arms_stop_as_soon_as_they_are_decided(run, fo
     for _ in range(STUDIES):
         values, members = changes(random, run=run, folds=folds, repeats=looks[-1])
         rates = [
-            error_rate_for_each(np.vstack(values[:folds]), r)
+            allowance_among(values[: folds * looks[0]], members[: folds * looks[0]], r)
             for r in (ERROR_RATE_TO_STOP, ERROR_RATE_AT_END)
         ]
         stopped = False

@@ -12,6 +12,7 @@ from browser import needs_browser, open_page
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import fitgap
 from fitgap.scripts import compare, explain, train
 from support import ROOT, script, tinted
 
@@ -148,3 +149,11 @@ def test_every_page_is_whole_fits_the_screen_and_keeps_names_as_text(
                 text = page.inner_text("body")
                 assert CLASSES[0] in text and "@<b>" in text
         assert all(url.startswith("data:") or url.endswith("report.html") for url in requests)
+
+
+def test_a_study_that_shrinks_its_images_says_so_and_advises_that_size(tmp_path, capsys):
+    data = tinted(30, side=64, tint=60)
+    study = fitgap.compare(data, model="logistic", arms="l2", budget=0.001, workers=1, out=tmp_path)
+    shown = capsys.readouterr().out
+    assert (study.shrunk_to, study.folds, study.repeats) == ("32x32", 3, 2)
+    assert "shrunk to 32x32" in shown and "--size 32" in shown and "this can take" in shown

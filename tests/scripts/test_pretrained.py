@@ -12,8 +12,9 @@ from fitgap.data.saved_splits import read_splits
 from fitgap.models import backbones
 from fitgap.scripts import compare, explain, train, tune
 from fitgap.settings import Recipe
+from fitgap.study.training import Training
 from fitgap.training import extraction, features
-from support import python, script, tinted, trainer_for
+from support import picture, python, script, tinted, trainer_for
 
 keras_hub = pytest.importorskip("keras_hub")
 
@@ -154,3 +155,39 @@ def test_shots_of_one_object_stay_together_and_every_model_has_one_test_set(home
     assert np.array_equal(plain == "test", grouped == "test")
     assert parted(grouped) < parted(plain) / 2
     assert np.array_equal(roles("grouped", **frozen), grouped)  # it opens again
+
+
+def test_in_a_study_a_backbone_and_a_network_from_scratch_each_get_their_own_size(
+    home, tmp_path, monkeypatch
+):
+    paths = [f"{name}/{number}.png" for name in "ab" for number in range(6)]
+    for seed, path in enumerate(paths):
+        (tmp_path / "photos" / path).parent.mkdir(parents=True, exist_ok=True)
+        picture(seed, (240, 240)).save(tmp_path / "photos" / path)
+    shapes, extract, run = {}, extraction.extract_features, Training.run
+
+    def extracting(backbone, images, *more):
+        shapes["backbone"] = images.shape[1:3]
+        return extract(backbone, images, *more)
+
+    def running(training, fitter, labels):
+        fit = fitter.fit(training.recipe, training.fold.train[1], training.fold.scored, 0)
+        shapes.setdefault(training.recipe.model, fit.architecture.image_shape)
+        return run(training, fitter, labels)
+
+    monkeypatch.setattr(extraction, "extract_features", extracting)
+    monkeypatch.setattr(Training, "run", running)
+    few = "--model logistic --epochs 1 --folds 2 --repeats 1 --workers 1"
+    arm = f"frozen: --model pretrained --backbone {home / 'backbone'}"
+    compare.main(
+        [
+            "--data",
+            str(tmp_path / "photos"),
+            *few.split(),
+            "--arm",
+            arm,
+            "--out",
+            str(tmp_path / "out"),
+        ]
+    )
+    assert (shapes["backbone"], shapes["logistic"]) == ((224, 224), (64, 64))

@@ -1,12 +1,13 @@
 """Whole studies of made-up trainings, whose true effects are known."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from fitgap.models.architecture import Problem
-from fitgap.report.advice import advice
+from fitgap.report.advice import advice, headline
 from fitgap.settings import CompareSettings
 from fitgap.study.arms import plan_arms
 from fitgap.study.design import plan_study
@@ -32,7 +33,7 @@ def outcome_of(margins, positions, epochs=(10,), train_loss=0.0):
     """`margins` is `[snapshots, images]`: how far each is on the side of its label."""
     logits = np.atleast_2d(margins)[..., None] * np.eye(2)[LABELS[positions]]
     history = [Epoch(1, 1.0, train_loss, 0.5, 0.5, 0.0)]
-    return Outcome([Snapshot(n, 1.0, train_loss) for n in epochs], logits, history, {}, 10, False)
+    return Outcome([Snapshot(n, 1.0, train_loss) for n in epochs], logits, history, {}, 500, False)
 
 
 def design_of(names, **options):
@@ -106,3 +107,9 @@ def test_a_tuned_arm_is_not_stopped_for_being_overconfident(calibrates, epoch):
         outcomes.append(outcome_of(margins, fold.scored, (1, 2)))
     scored = score_folds(folds, outcomes, LABELS, Stopping(Schedule(2, 0, 9), calibrates))
     assert {each.snapshot.epoch for each in scored} == {epoch}
+
+
+def test_the_headline_does_not_deny_a_proof_when_an_unproven_arm_scores_best():
+    study = study_of(ARMS, repeats=2)
+    text = headline(replace(study, best="noisy"))
+    assert text.startswith('Train "noisy"') and text.endswith('only for "better".')
