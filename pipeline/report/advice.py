@@ -4,7 +4,7 @@ import math
 from dataclasses import fields
 
 from fitgap.errors import some
-from fitgap.report.diagnosis import BIAS_ERROR, VARIANCE_GAP
+from fitgap.report.diagnosis import BIAS_ERROR, RARE_CLASS_GAP, VARIANCE_GAP
 from fitgap.scoring.intervals import NEGLIGIBLE, Estimate, reach_for_a_verdict
 from fitgap.settings import CompareSettings, DataSettings, TrainSettings
 from fitgap.settings.options import as_options
@@ -25,6 +25,13 @@ def headline(study: Study) -> str:
     name, other = quoted(best.name), quoted(reference.name)
     if len(study.arms) == 1:
         return f"Every arm but {name} diverged, and it holds out {best.accuracy:.1%}."
+    if not study.has_learnt:
+        return (
+            f"No arm clearly beats always naming the commonest class "
+            f"({study.majority_accuracy:.0%}), so first check the labels, or collect more images."
+        )
+    if reference.accuracy == 1:
+        return f"Keep {other}: it makes no held-out mistake, so there is nothing to improve."
     if best is reference:
         return f"Keep {name}: it holds out {best.accuracy:.1%}, and no arm scored better."
     scores = f"holds out {best.accuracy:.1%}, against {reference.accuracy:.1%}"
@@ -33,6 +40,8 @@ def headline(study: Study) -> str:
     if proven := _named(study, "helps"):
         doubt = f"though the proof is only for {quoted(*proven)}"
         return f"Train {name}: it {scores} for {other}, {doubt}."
+    if best.verdict == "negligible":
+        return f"The choice hardly matters: the best arm, {name}, {scores} for {other}."
     return f"No arm is proven better than {other}, but {name} scored best and {scores}."
 
 
@@ -41,13 +50,14 @@ def advice(study: Study) -> list[tuple[str, str]]:
     paragraphs = {
         "Helps": quoted(*_named(study, "helps")),
         "Hurts": quoted(*_named(study, "hurts")),
-        "No matter": _negligible(study),
+        "Slight": _negligible(study),
         "Diverged": _diverged(study),
         "Bias": _bias(study),
         "Variance": _variance(study),
         "Caution": _false_closures(study),
-        "Too weak": _too_weak(study),
-        "Cut short": _cut_short(study),
+        "Classes": _rare_classes(study),
+        "Weak": _too_weak(study),
+        "Cut off": _cut_short(study),
         "Unclear": _unclear(study),
         "More data": _more_data(study),
     }
@@ -87,16 +97,17 @@ def _diverged(study: Study) -> str:
 def _bias(study: Study) -> str:
     fittest = max(study.arms, key=lambda arm: arm.train_accuracy)
     best = study.best_arm
+    longer = "a larger --budget" if best.cut_short else "more --epochs"
     if fittest.train_accuracy < 1 - BIAS_ERROR:
         return (
             f"High. No arm fits its own training images (at most {fittest.train_accuracy:.0%}), "
-            "and no regulariser cures that. First try more --epochs or a larger network."
+            f"and no regulariser cures that. First try {longer} or a larger network."
         )
     if best.train_accuracy < 1 - BIAS_ERROR:
         return (
             f"The network can fit its training images ({fittest.train_accuracy:.0%} with "
             f"{quoted(fittest.name)}), but {quoted(best.name)} holds it to "
-            f"{best.train_accuracy:.0%}. Try more --epochs or lower strengths."
+            f"{best.train_accuracy:.0%}. Try {longer} or lower strengths."
         )
     return (
         f"Low. The arm {quoted(best.name)} fits {best.train_accuracy:.0%} of its training images."
@@ -108,15 +119,23 @@ def _variance(study: Study) -> str:
     text = f"The gap is {100 * reference.gap:z.1f} points with {quoted(reference.name)}"
     text += "." if best is reference else f", and {100 * best.gap:z.1f} with {quoted(best.name)}."
     if not study.has_learnt:
-        return (
-            f"{text} No arm clearly beats always naming the commonest class "
-            f"({study.majority_accuracy:.0%}): check the labels, or collect more images."
-        )
+        return text
     if best.gap > VARIANCE_GAP:
         if any(arm.recipe.model == "pretrained" for arm in study.arms):
             return f"{text} More images would close some of the rest."
         return f"{text} A backbone often gains more than any regulariser: try --arms pretrained."
     return f"{text} Little is left for a regulariser to close."
+
+
+def _rare_classes(study: Study) -> str:
+    best = study.best_arm
+    if best.balanced_accuracy > best.accuracy - RARE_CLASS_GAP:
+        return ""
+    remedy = "" if best.recipe.class_weights else ", or try --class-weights"
+    return (
+        f"Balanced accuracy is only {best.balanced_accuracy:.0%}, so the rare classes fare "
+        f"worse. Add images of them{remedy}."
+    )
 
 
 def _false_closures(study: Study) -> str:
@@ -133,7 +152,7 @@ def _too_weak(study: Study) -> str:
         return ""
     return (
         f"With {quoted(*names)}, training hardly differed, so nothing was put to the test. "
-        "For a regulariser, try higher strengths with --sweep."
+        "Try the regulariser at higher strengths, with --sweep."
     )
 
 
@@ -158,9 +177,9 @@ def _unclear(study: Study) -> str:
         f"{need} for {quoted(*(name for name in needs if needs[name] == need))}"
         for need in dict.fromkeys(needs.values())
     ]
-    return (
-        f"If the changes stay as measured, a verdict takes {'; '.join(clauses)}." if needs else ""
-    )
+    if not needs or study.arms[0].accuracy == 1:
+        return ""
+    return f"If the changes stay as measured, a verdict takes {'; '.join(clauses)}."
 
 
 def _to_decide(study: Study, change: Estimate, done: int) -> str:
@@ -168,7 +187,7 @@ def _to_decide(study: Study, change: Estimate, done: int) -> str:
     if wanted > change.least_reach:
         growth = (reach**2 - change.least_reach**2) / (wanted**2 - change.least_reach**2)
         if (repeats := max(done + 1, math.ceil(done * growth))) <= _MOST_REPEATS:
-            return f"about --folds {study.folds} --repeats {repeats}"
+            return f"--folds {study.folds} --repeats {repeats}"
     if (growth := (reach / wanted) ** 2) > _MOST_GROWTH:
         return f"over {_MOST_GROWTH} times as many images"
     return f"about {max(2, math.ceil(growth))} times as many images"
@@ -177,7 +196,9 @@ def _to_decide(study: Study, change: Estimate, done: int) -> str:
 def _more_data(study: Study) -> str:
     if not study.learning_curve:
         return ""
-    *_, fewer, full = study.learning_curve
+    followed = {point.arm for point in study.learning_curve}
+    better = min((arm for arm in study.arms if arm.name in followed), key=lambda arm: arm.brier)
+    *_, fewer, full = (point for point in study.learning_curve if point.arm == better.name)
     gain = fewer.gain
     return (
         f"{'It would probably help' if gain.low > 0 else 'No clear sign that it would help'}: "

@@ -9,6 +9,7 @@ from fitgap.training.result import Result
 # Rules of thumb for a task that people do almost without error.
 BIAS_ERROR = 0.10
 VARIANCE_GAP = 0.05
+RARE_CLASS_GAP = 0.10  # between accuracy and balanced accuracy
 
 
 def diagnose(result: Result, recipe: Recipe) -> list[str]:
@@ -45,7 +46,10 @@ def _against_bias(result: Result, recipe: Recipe) -> str:
     ):
         return "more images or more regularisation: later epochs fitted better, but overfitted"
     ideas = ["more --epochs"] if result.epochs_run == result.epoch_limit else []
-    if result.train.balanced_accuracy < result.train.accuracy - 0.1 and not recipe.class_weights:
+    if (
+        result.train.balanced_accuracy < result.train.accuracy - RARE_CLASS_GAP
+        and not recipe.class_weights
+    ):
         ideas.append("--class-weights")
     ideas += result.architecture.larger
     return _either([*ideas, "weaker regularisation"] if recipe.reg else ideas)

@@ -27,7 +27,7 @@ def verdict_table(study: Study) -> TextTable:
         [
             (
                 arm.name,
-                arm.verdict,
+                "too weak" if arm.verdict == "unclear" and not arm.acted else arm.verdict,
                 _interval(arm.change.brier, 1, 4) if arm.change else "",
                 _interval(arm.change.accuracy, 100, 1) if arm.change else "",
             )
@@ -57,8 +57,9 @@ def gap_table(study: Study) -> TextTable:
 
 def runs_table(study: Study) -> TextTable:
     """Return how often and how long each arm ran, and the strengths that its folds found."""
+    is_searched = any(arm.strengths for arm in study.arms)
     return TextTable(
-        ("arm", "repeats", "epoch kept", "strength found"),
+        ("arm", "repeats", "epoch kept", "strength found" if is_searched else ""),
         [
             (
                 arm.name,

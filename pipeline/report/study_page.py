@@ -70,10 +70,11 @@ def _save_tables(folder: Path, study: Study) -> None:
     changes = [(of, end) for of in ("brier", "accuracy") for end in ("value", "low", "high")]
     write_csv(
         folder / "arms.csv",
-        (*_COLUMNS, *(f"{of}_change_{end}" for of, end in changes)),
+        (*_COLUMNS, *(f"{of}_change_{end}" for of, end in changes), "repeats"),
         [
             [getattr(arm, column) for column in _COLUMNS]
             + [arm.change and getattr(getattr(arm.change, of), end) for of, end in changes]
+            + [arm.repeats or study.repeats]
             for arm in study.arms
         ],
     )
@@ -136,8 +137,8 @@ def _sweep_figure(study: Study, sweep: str) -> Figure:
     axes.plot([], [], color=draw.GREY, linestyle=":", label=reference.name)
     lows, highs = ([arm.accuracy_interval[end] for arm in arms] for end in (0, 1))
     axes.fill_between(values, lows, highs, color=draw.ORANGE, alpha=0.15, linewidth=0)
-    if values and values[-1] >= 10 * values[0] > 0:
-        axes.set_xscale("log")
+    if (positive := [value for value in values if value]) and positive[-1] >= 10 * positive[0]:
+        axes.set_xscale("symlog", linthresh=positive[0])  # which has a place for zero
     draw.as_percent(axes)
     axes.legend(frameon=False, fontsize=9)
     return figure

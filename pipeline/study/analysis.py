@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,18 @@ Scored = list[ScoredFold]
 
 _NOTABLE = 0.02
 _ACTED = 0.05  # a change in training loss, at any epoch
+
+
+class _Means(NamedTuple):
+    accuracy: float
+    balanced_accuracy: float
+    brier: float
+    train_accuracy: float
+    loss: float
+    train_loss: float
+
+
+_HIGHEST_MEANS = _Means(1, 1, 1, 1, np.inf, np.inf)
 
 
 def score_arms(
@@ -80,7 +93,7 @@ def analyse(
         _arm_result(collection, arm, own, reference, whole[reference], allowances)
         for arm, own in whole.items()
     ]
-    best = int(np.argmin([each.change.brier.value if each.change else 0 for each in results]))
+    best = _best(results)
     return Study(
         classes=collection.classes,
         count=len(design.pool),
@@ -135,29 +148,33 @@ def _arm_result(
     theirs: Scored,
     allowances: list[Allowance],
 ) -> ArmResult:
-    means, paired = _estimates(collection, own), theirs[: len(own)]
+    intervals_of, paired = _estimates(collection, own), theirs[: len(own)]
     changes = (_estimates(collection, own, paired, a)[n] for n, a in enumerate(allowances))
     change = None if arm == reference else Change(*changes)
     acted = _switches(arm.recipe) == _switches(reference.recipe) or _has_acted(own, paired)
-    their_brier = np.vstack([each.measures for each in paired])[:, BRIER].mean()
-    positions = np.concatenate([each.fold.scored for each in own])
-    held_out = score(np.vstack([each.logits for each in own]), collection.labels[positions])
-    train_loss = _train_loss(own)
+    # An arm that stopped sooner met easier or harder folds. The reference shows by how much.
+    ours, on_ours, on_all = (_means(each, collection.labels) for each in (own, paired, theirs))
+    means = _Means(*np.clip(ours + (on_all - on_ours), 0, _HIGHEST_MEANS).tolist())
+    gap, count = (
+        means.train_accuracy - means.accuracy,
+        sum(len(each.measures) for each in own if each.fold.repeat == 0),
+    )
     # With no mistakes there is no variance, which would claim certainty.
-    low, high = intervals.accuracy_interval(held_out.accuracy, len(np.unique(positions)))
+    low, high = intervals.accuracy_interval(means.accuracy, count)
+    reach, gap_reach = intervals_of[ACCURACY].reach, intervals_of[GAP].reach
     return ArmResult(
         name=arm.name,
-        verdict=intervals.verdict(change.brier, their_brier, acted) if change else "baseline",
-        accuracy=held_out.accuracy,
-        balanced_accuracy=held_out.balanced_accuracy,
-        loss=held_out.loss,
-        brier=means[BRIER].value,
-        train_accuracy=means[TRAIN_ACCURACY].value,
-        train_loss=train_loss,
-        gap=means[GAP].value,
-        gap_loss=held_out.loss - train_loss,
-        accuracy_interval=(max(0, min(low, means[ACCURACY].low)), max(high, means[ACCURACY].high)),
-        gap_interval=(means[GAP].low, means[GAP].high),
+        verdict=intervals.verdict(change.brier, _Means(*on_ours).brier, acted)
+        if change
+        else "baseline",
+        **means._asdict(),
+        gap=gap,
+        gap_loss=means.loss - means.train_loss,
+        accuracy_interval=(
+            max(0, min(low, means.accuracy - reach)),
+            min(1, max(high, means.accuracy + reach)),
+        ),
+        gap_interval=(gap - gap_reach, gap + gap_reach),
         change=change,
         gap_closed_by_fitting_less=change is not None and _only_fits_less(change),
         kept_epoch=median_low(each.snapshot.epoch for each in own),
@@ -168,6 +185,26 @@ def _arm_result(
         strengths={n: [each.outcome.strengths[n] for each in own] for n in arm.searched},
         cut_short=2 * sum(each.outcome.cut_short for each in own) > len(own),
     )
+
+
+def _means(scored: Scored, labels: np.ndarray) -> np.ndarray:
+    positions = np.concatenate([each.fold.scored for each in scored])
+    held_out = score(np.vstack([each.logits for each in scored]), labels[positions])
+    measures = np.vstack([each.measures for each in scored]).mean(axis=0)
+    scores = (
+        held_out.accuracy,
+        held_out.balanced_accuracy,
+        measures[BRIER],
+        measures[TRAIN_ACCURACY],
+    )
+    return np.array(_Means(*scores, held_out.loss, _train_loss(scored)))
+
+
+def _best(results: list[ArmResult]) -> int:
+    """A reference that makes no mistake stays. An arm that did nothing never wins."""
+    if results[0].accuracy == 1:
+        return 0
+    return int(np.argmin([each.brier if each.acted else np.inf for each in results]))
 
 
 def _typical_recipe(arm: Arm, own: Scored) -> Recipe:

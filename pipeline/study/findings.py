@@ -24,11 +24,13 @@ class Change:
 class ArmResult:
     """Means over all folds. `accuracy`, `loss` and `brier` are held out.
 
+    If it ran fewer repeats than the reference, they are the reference's plus its paired change.
+
     Attributes:
         gap: train accuracy less held-out accuracy.
         gap_closed_by_fitting_less: the gap shrank because train fell, not because held-out rose.
         kept_epoch: the median epoch whose weights were scored.
-        curve: the mean for each epoch that at least half of the folds reached.
+        curve: the mean over the folds for each epoch, up to their median length.
         recipe: with the median of the strengths and lengths that its folds found.
         acted: false if it adds a regulariser that left the training loss much as it was.
         repeats: those that it ran, or None in a study from before they could differ.
@@ -82,7 +84,7 @@ class Study:
     Attributes:
         count: the images that took part. The test set is not among them.
         repeats: the most that any arm ran.
-        best: the arm with the lowest Brier score, against the reference's on the same folds.
+        best: the arm with the lowest Brier score, of those that acted.
         review: of the best arm's calibrated out-of-fold predictions.
         diverged: the arms whose loss turned NaN or infinite. They are not in `arms`.
         backbones: the hub's commit of each one that was used, or None for a folder.

@@ -90,12 +90,12 @@ def differences(own: list[ScoredFold], other: list[ScoredFold]) -> list[np.ndarr
 
 
 def mean_curve(scored: list[ScoredFold]) -> list[Epoch]:
-    """Return the mean scores for each epoch that at least half of the folds reached."""
+    """Return the mean scores up to the median length. A run that has ended keeps its last."""
     histories = [each.outcome.history for each in scored]
     length = int(np.median([len(history) for history in histories]))
     return [
-        Epoch(at + 1, *np.mean([astuple(h[at])[1:] for h in histories if at < len(h)], 0).tolist())
-        for at in range(length)
+        Epoch(n, *np.mean([astuple(history[:n][-1])[1:] for history in histories], 0).tolist())
+        for n in range(1, length + 1)
     ]
 
 

@@ -56,6 +56,8 @@ def conduct(
         so_far, running = findings(ERROR_RATE_TO_STOP), {arm.name: arm for arm in arms}
         if design.arms[0].name in so_far.diverged:  # so no strength can be found against it
             break
+        if so_far.arms[0].accuracy == 1:  # so nothing is left to improve
+            break
         arms, latest = [design.arms[0]], repeats[-1:]
         for name in _undecided(so_far):
             if name in running and spent + work([*arms, running[name]], latest) <= design.budget:

@@ -68,6 +68,7 @@ class Training:
 
         sample, fits = spread_sample(train, labels, _TRAIN_IMAGES), attempt.fits()
         scores = (score(fit.logits(sample), labels[sample]) for fit in fits)
+        was_improving = fits[-1].best_epoch > len(history) * 2 / 3
         outcome = Outcome(
             snapshots=[
                 Snapshot(f.best_epoch, s.accuracy, s.loss)
@@ -77,7 +78,7 @@ class Training:
             history=history,
             strengths=search.values,
             epochs_spent=spent,
-            cut_short=self.open_ended and not attempt.has_converged,
+            cut_short=self.open_ended and not attempt.has_converged and was_improving,
         )
         return outcome if outcome.is_finite else None
 

@@ -118,7 +118,7 @@ def test_a_strength_that_did_not_act_is_called_too_weak_and_not_negligible(tmp_p
     _, faint, firm = study.arms
     assert (faint.acted, faint.verdict, firm.acted) == (False, "unclear", True)
     paragraphs = dict(advice(study))
-    assert '"faint"' in paragraphs["Too weak"] and not study.can_doubt_labels
+    assert '"faint"' in paragraphs["Weak"] and not study.can_doubt_labels
     assert '"faint"' not in paragraphs.get("Unclear", "")
 
 

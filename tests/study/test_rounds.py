@@ -37,7 +37,9 @@ def outcome_of(margins, positions, epochs=(10,), train_loss=0.0):
 
 
 def design_of(names, **options):
-    arms = tuple(f"{name}: --weight-decay {n}" for n, name in enumerate(names, 1))
+    arms = tuple(
+        f"{name}: --weight-decay {n}" for n, name in enumerate(names, 1) if name != "baseline"
+    )
     settings = CompareSettings(model="logistic", arm=arms, **options)
     return plan_study(settings, plan_arms(settings), DATA, np.arange(COUNT), Problem((8, 8), 2))
 
@@ -51,13 +53,13 @@ def study_of(arms, **options):
         for each in trainings:
             (name,), at = each.names, each.fold.scored
             margins = ease[at] + random.normal(*worlds[name], len(at))
-            assert (name, each.fold.name) not in saved
-            saved[name, each.fold.name] = outcome_of(
+            assert (name, each.fold.name, each.fraction) not in saved
+            saved[name, each.fold.name, each.fraction] = outcome_of(
                 margins, at, train_loss=float(name != "baseline")
             )
 
     def load(name, fold, fraction):
-        return saved[name, fold.name]
+        return saved[name, fold.name, fraction]
 
     return conduct(design_of(arms, **options), DATA, train, load, Machine("", "", ""))
 
@@ -113,3 +115,26 @@ def test_the_headline_does_not_deny_a_proof_when_an_unproven_arm_scores_best():
     study = study_of(ARMS, repeats=2)
     text = headline(replace(study, best="noisy"))
     assert text.startswith('Train "noisy"') and text.endswith('only for "better".')
+
+
+def test_an_arm_that_stopped_sooner_shows_scores_that_agree_with_its_change():
+    baseline, *others = study_of(ARMS).arms
+    assert others[1].repeats < baseline.repeats
+    for arm in others[1:]:
+        assert arm.accuracy - baseline.accuracy == pytest.approx(arm.change.accuracy.value)
+        assert arm.brier - baseline.brier == pytest.approx(arm.change.brier.value)
+
+
+def test_a_study_whose_baseline_makes_no_mistake_ends_at_once_and_asks_for_nothing():
+    study = study_of({"baseline": (9, 0.1), "other": (9, 1)})
+    assert (study.repeats, study.best) == (1, "baseline") and "Unclear" not in dict(advice(study))
+    assert "nothing to improve" in headline(study)
+
+
+def test_the_headline_of_a_study_that_learnt_nothing_says_so():
+    assert "commonest class" in headline(study_of({"baseline": (-0.5, 1), "other": (-0.5, 1)}))
+
+
+def test_the_advice_on_more_data_comes_from_the_better_arm():
+    study = study_of({"worse": (-1, 0.1)}, learning_curve=(0.5,), repeats=1)
+    assert '"baseline"' in dict(advice(study))["More data"]
