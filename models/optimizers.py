@@ -75,7 +75,7 @@ class RegularisedOptimizer(keras.optimizers.Optimizer):
         step = Step(rate, partial(self.step_size, variable, rate), axes)
 
         def apply(rule: StepRule, change: Callable[..., Tensor]) -> None:
-            strength = self.strengths[rule.name]
+            strength = ops.convert_to_tensor(self.strengths[rule.name])
             changed = change(variable, strength[number] if strength.ndim else strength, step)
             if changed is not variable:
                 self.assign(variable, changed)

@@ -2,8 +2,8 @@ import pytest
 
 from fitgap.errors import FitgapError
 from fitgap.settings import Recipe
+from fitgap.study.space import regularisation, search_space
 from fitgap.study.tuning.selection import Candidate, select
-from fitgap.study.tuning.space import regularisation, search_space
 
 
 def candidate(number, state, brier, **values):
