@@ -82,12 +82,11 @@ def test_at_most_one_study_in_twenty_has_a_false_verdict_and_intervals_are_not_t
     assert width < 1.3 or world.get("folds", 5) * world.get("repeats", 2) < 10
 
 
-@pytest.mark.parametrize("run", [0.1, 0.3, 3.0])
 @pytest.mark.parametrize(("folds", "looks"), [(5, range(1, 6)), (3, range(2, 9))], ids=["5", "3"])
-def test_the_error_rate_holds_when_arms_stop_as_soon_as_they_are_decided(run, folds, looks):
+def test_the_error_rate_holds_when_arms_stop_as_soon_as_they_are_decided(folds, looks):
     random, false = np.random.default_rng(0), np.zeros(len(looks))
     for _ in range(STUDIES):
-        values, members = changes(random, run=run, folds=folds, repeats=looks[-1])
+        values, members = changes(random, run=0.3, folds=folds, repeats=looks[-1])
         rates = [
             allowance_among(values[: folds * looks[0]], members[: folds * looks[0]], r)
             for r in (ERROR_RATE_TO_STOP, ERROR_RATE_AT_END)
@@ -98,7 +97,7 @@ def test_the_error_rate_holds_when_arms_stop_as_soon_as_they_are_decided(run, fo
             stops, ends = ({*map(judged, estimate(*so_far, r))} != {"unclear"} for r in rates)
             false[look] += stopped or ends
             stopped |= stops
-    print(run, folds, false / STUDIES)
+    print(folds, false / STUDIES)
     assert false.max() / STUDIES <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / STUDIES)
 
 

@@ -78,7 +78,7 @@ def test_a_killed_parallel_study_ends_as_an_unbroken_serial_one(home, resumed):
 def test_tables_fit_80_columns_unfolded_and_lists_follow_the_figure_that_they_show(resumed):
     folder, shown = resumed
     rows = [line for line in shown.splitlines() if line.startswith("early-stop ")]
-    assert len(rows) == 2 and max(map(len, rows)) <= 80 and rows[1].count(")") == 2
+    assert len(rows) == 3 and max(map(len, rows)) <= 80 and rows[2].count(")") == 2
     mistakes = json.loads((folder / "study.json").read_text())["review"]["mistakes"]
     confidences = [mistake["confidence"] for mistake in mistakes]
     assert confidences and confidences == sorted(confidences, reverse=True)
