@@ -9,7 +9,7 @@ import math
 from fitgap.data.feed import Batching
 from fitgap.models.architecture import Problem
 from fitgap.settings import Recipe
-from fitgap.training.plan import plan_architecture, plan_optimisation, plan_schedule
+from fitgap.training.plan import Schedule, plan_architecture, plan_optimisation, plan_schedule
 
 CURVE_IMAGES, WATCHED_IMAGES = 128, 64  # train and held-out images that are scored every epoch
 FEWEST_EPOCHS = 10  # a shorter run would say nothing about overfitting, whatever the budget
@@ -32,15 +32,20 @@ def epoch_work(recipe: Recipe, problem: Problem, train_count: int) -> float:
     return seconds / 2 / 60
 
 
+def schedule_for(recipe: Recipe, train_count: int) -> Schedule:
+    """Return the limits of a run on so many images."""
+    return plan_schedule(recipe, Batching.even(train_count, recipe.batch_size).steps)
+
+
 def usual_work(recipe: Recipe, problem: Problem, train_count: int) -> float:
     """Return the work of a run that is as long as `train` allows."""
-    schedule = plan_schedule(recipe, Batching.even(train_count, recipe.batch_size).steps)
+    schedule = schedule_for(recipe, train_count)
     return schedule.longest * epoch_work(recipe, problem, train_count)
 
 
 def epoch_limit(recipe: Recipe, problem: Problem, train_count: int, share: float) -> int:
     """Return the most epochs that a run may have, if it can spend `share` of work."""
-    schedule = plan_schedule(recipe, Batching.even(train_count, recipe.batch_size).steps)
+    schedule = schedule_for(recipe, train_count)
     if recipe.epochs:
         return recipe.epochs
     affordable = math.floor(share / epoch_work(recipe, problem, train_count))

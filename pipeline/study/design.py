@@ -8,15 +8,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitgap.data.collection import Collection
-from fitgap.data.feed import Batching
 from fitgap.models.architecture import Problem
 from fitgap.settings import CompareSettings, Recipe
 from fitgap.study.arms import Arm
-from fitgap.study.budget import affordable_problem, epoch_limit, epoch_work, usual_work
+from fitgap.study.budget import (
+    affordable_problem,
+    epoch_limit,
+    epoch_work,
+    schedule_for,
+    usual_work,
+)
 from fitgap.study.folds import Dealing, Fold, largest_train_count, plan_folds
 from fitgap.study.training import Training
 from fitgap.training.features import cached_backbone
-from fitgap.training.plan import Schedule, plan_optimisation, plan_schedule
+from fitgap.training.plan import Schedule, plan_optimisation
 
 FOLDS, REPEATS = 5, 2
 # Where work is scarce, three folds give twice as many held-out predictions for it as five do.
@@ -72,7 +77,7 @@ class Design:
 
     def schedule(self, recipe: Recipe) -> Schedule:
         """Return the limits of a recipe's runs."""
-        return plan_schedule(recipe, Batching.even(self.train_count, recipe.batch_size).steps)
+        return schedule_for(recipe, self.train_count)
 
     def epoch_work(self, recipe: Recipe) -> float:
         """Return what one epoch of a recipe takes from the budget."""

@@ -1,16 +1,15 @@
 """Scores an arm on each of its folds.
 
 A fold's stopping epoch and temperature are those that suit the other folds of its repeat. That
-takes no images from training, and rests on four fifths of them where a dev set has a few dozen.
+takes no images from training, and rests on most of them where a dev set has a few dozen.
 """
 
 import math
 from dataclasses import astuple, dataclass
 
 import numpy as np
-from scipy.special import softmax
 
-from fitgap.scoring.calibration import best_temperature
+from fitgap.scoring.calibration import best_temperature, calibrated
 from fitgap.scoring.metrics import brier, cross_entropy
 from fitgap.study.folds import Fold
 from fitgap.study.outcomes import Outcome, Snapshot
@@ -58,7 +57,7 @@ class Stopping:
     calibrates: bool = False
 
     def loss(self, logits: np.ndarray, labels: np.ndarray) -> float:
-        temperature = _temperature(logits, labels) if self.calibrates else 1
+        temperature = best_temperature(*_thinned(logits, labels)) if self.calibrates else 1
         return float(cross_entropy(logits / temperature, labels).mean())
 
 
@@ -74,9 +73,7 @@ def score_folds(
         index = _stopping_snapshot(theirs, their_labels, stopping) if stopping else math.inf
         kept = _at(outcome, index)
         logits, truth = outcome.logits[kept], labels[fold.scored]
-        probabilities = softmax(
-            logits.astype(float) / _temperature(_pooled(theirs, index), their_labels), axis=1
-        )
+        probabilities = calibrated(logits, *_thinned(_pooled(theirs, index), their_labels))
         correct = logits.argmax(axis=1) == truth
         train = np.full(len(truth), outcome.snapshots[kept].train_accuracy)
         measures = np.column_stack([brier(probabilities, truth), correct, train, train - correct])
@@ -112,9 +109,9 @@ def _stopping_snapshot(outcomes: list[Outcome], labels: np.ndarray, stopping: St
     return math.inf if best == count - 1 else best
 
 
-def _temperature(logits: np.ndarray, labels: np.ndarray) -> float:
+def _thinned(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     stride = 1 + len(labels) // _CALIBRATION_IMAGES
-    return best_temperature(logits[::stride], labels[::stride])
+    return logits[::stride], labels[::stride]
 
 
 def _at(outcome: Outcome, index: float) -> int:

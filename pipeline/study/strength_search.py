@@ -8,7 +8,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from scipy.stats import entropy
+import numpy as np
+from scipy.special import entr
 
 from fitgap.settings import Recipe
 from fitgap.settings.strengths import STRENGTHS, Search
@@ -57,7 +58,8 @@ class StrengthSearch:
         if not self.baseline or len(self._moves) + 1 == _TRIES:
             return False
         lowest = min(self.baseline[: self.epoch])
-        if (fall := entropy(self.class_counts) - lowest) < _LEAST_FALL:
+        chance = entr(np.divide(self.class_counts, sum(self.class_counts))).sum()
+        if (fall := chance - lowest) < _LEAST_FALL:
             return False
         move = self._move(min(losses) - lowest, fall)
         if self._moves and move * self._moves[-1] < 0:
