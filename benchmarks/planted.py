@@ -79,7 +79,7 @@ def _cut(image: Image.Image, shares: np.ndarray, random: np.random.Generator) ->
     """A part from anywhere in `image`, with these shares of its width and height."""
     size = np.ceil(shares * image.size).astype(int)
     corner = random.integers(0, image.size - size + 1)
-    return image.crop((*corner, *(corner + size)))
+    return image.crop((*corner.tolist(), *(corner + size).tolist()))
 
 
 def _central_square(image: Image.Image, random: np.random.Generator) -> Image.Image:

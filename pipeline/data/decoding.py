@@ -23,8 +23,9 @@ IMAGE_SUFFIXES = frozenset(
     suffix for suffix, name in Image.registered_extensions().items() if name in (*FORMATS, "MPO")
 )
 THUMBNAIL_SIDE = 32
-# Blocks of pixels are averaged first, until the image is this many times too large.
-REDUCING_GAP = 3
+# For a thumbnail, blocks of pixels are averaged first, until it is this many times too large. That
+# is quicker, but its rounding changes between Pillow's releases, so a model's inputs go without.
+_THUMBNAIL_GAP = 3
 
 Shape = tuple[int, int]
 
@@ -72,7 +73,7 @@ def decode(raw: Raw, framing: Framing, gain: int = 1) -> Decoded | str:
         content = _content(raw)
         image, size = _upright(content, framing)
         pixels = _shrink_centre(image, framing)
-        thumbnail = _shrink_centre(image, _THUMBNAIL)
+        thumbnail = _shrink_centre(image, _THUMBNAIL, _THUMBNAIL_GAP)
     except Exception as error:
         return _reason(error)
     return Decoded(brightened(pixels, gain), brightened(thumbnail, gain), size, digest_of(content))
@@ -177,12 +178,14 @@ def _to_rgb(image: Image.Image, deep_range: Sequence[float] | None) -> Image.Ima
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _shrink_centre(image: Image.Image, framing: Framing) -> np.ndarray:
+def _shrink_centre(
+    image: Image.Image, framing: Framing, reducing_gap: int | None = None
+) -> np.ndarray:
     """Resize the largest central part of the wanted proportions, or more if that cuts too much."""
     (height, width), _, max_crop = framing
     scale = min(image.width / width, image.height / height)
     left = min(max(0.0, image.width - scale * width), max_crop * image.width) / 2
     top = min(max(0.0, image.height - scale * height), max_crop * image.height) / 2
     box = left, top, image.width - left, image.height - top
-    small = image.resize((width, height), Image.Resampling.BILINEAR, box, REDUCING_GAP)
+    small = image.resize((width, height), Image.Resampling.BILINEAR, box, reducing_gap)
     return np.frombuffer(small.tobytes(), np.uint8).reshape(height, width, 3)

@@ -1,5 +1,6 @@
 """Decodes each format that TensorFlow knows to the RGB pixels that Pillow gives for it."""
 
+import struct
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,6 +12,8 @@ from fitgap.serving.encoded.file import File, first, refuse
 _JPEG_RATIOS = (1, 2, 4, 8)
 _PNG_GREY, _PNG_PALETTE, _PNG_GREY_AND_ALPHA = 0, 3, 4  # colour types
 _GIF_FRAME_CONTROL = b"\x21\xf9\x04"
+_BMP_BIT_FIELDS = 3  # the "compression" of a file that says which bits hold each channel
+_BMP_BGRA_MASKS = struct.pack("<4I", 0xFF0000, 0xFF00, 0xFF, 0xFF000000)
 
 
 def to_rgb(file: File, framing: Framing) -> tf.Tensor:
@@ -75,7 +78,8 @@ def _gif(file: File) -> tf.Tensor:
 def _bmp(file: File) -> tf.Tensor:
     header_size, bits, compression = file.number(14, 4), file.number(28, 2), file.number(30, 4)
     is_plain = (header_size >= 40) & (compression == 0) & tf.reduce_any(bits == (8, 24, 32))
-    with refuse(~is_plain, "a compressed BMP, or one of under 8 bits"):
+    is_bgra = (header_size >= 56) & (compression == _BMP_BIT_FIELDS) & file.has(_BMP_BGRA_MASKS, 54)
+    with refuse(~(is_plain | is_bgra), "a compressed BMP, or one of under 8 bits"):
         # Photoshop pads the end, which TensorFlow does not allow.
         width, height = (tf.abs(tf.cast(file.number(at, 4), tf.int32)) for at in (18, 22))
         row_bytes = (width * tf.cast(bits, tf.int32) + 31) // 32 * 4
@@ -87,7 +91,10 @@ def _bmp(file: File) -> tf.Tensor:
         palette = tf.reverse(file.read(entries, 3), [1])
         return tf.gather(tf.cast(palette, tf.uint8), tf.cast(image[..., 0], tf.int32))
 
-    return tf.cond(bits == 8, looked_up, lambda: image[..., :3])
+    def direct() -> tf.Tensor:
+        return tf.cond(is_bgra, lambda: _on_white(image), lambda: image[..., :3])
+
+    return tf.cond(bits == 8, looked_up, direct)
 
 
 def _webp(file: File) -> tf.Tensor:

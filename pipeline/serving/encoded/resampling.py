@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
-from fitgap.data.decoding import REDUCING_GAP, Framing
+from fitgap.data.decoding import Framing
 
-_WEIGHT_ONE, _MEAN_ONE = 2**22, 2**24  # of Pillow's fixed-point numbers
+_WEIGHT_ONE = 2**22  # of Pillow's fixed-point numbers
 
 
 def shrink_centre(image: tf.Tensor, framing: Framing) -> tf.Tensor:
@@ -14,42 +14,18 @@ def shrink_centre(image: tf.Tensor, framing: Framing) -> tf.Tensor:
     spare = given - tf.reduce_min(given / wanted) * wanted
     start = tf.clip_by_value(spare, 0, max_crop * given) / 2
     end = given - start
-    factor = tf.maximum(tf.floor((end - start) / wanted / REDUCING_GAP), 1)
-
-    def reduced() -> tuple[tf.Tensor, ...]:
-        margin = (end - start) / wanted / 2
-        low, high = tf.maximum(tf.floor(start - margin), 0), tf.math.ceil(end + margin)
-        (top, left), (bottom, right) = (tf.unstack(tf.cast(each, tf.int32)) for each in (low, high))
-        means = _block_means(image[top:bottom, left:right], tf.cast(factor, tf.int32))
-        return means, (start - low) / factor, (end - low) / factor
-
-    small, first, last = tf.cond(tf.reduce_any(factor > 1), reduced, lambda: (image, start, end))
 
     def in_order(*axes: int) -> tf.Tensor:
-        result = small
+        result = image
         for axis in axes:
-            result = _resample(result, axis, first[axis], last[axis], shape[axis])
+            result = _resample(result, axis, start[axis], end[axis], shape[axis])
         return result
 
     # Each pass rounds, so their order matters. Pillow takes rows first if many more of them go.
-    rows_lost, columns_lost = tf.unstack(tf.shape(small)[:2] - shape)
+    rows_lost, columns_lost = tf.unstack(tf.shape(image)[:2] - shape)
     rows_first = (rows_lost > 0) & (rows_lost > 2 * columns_lost)
     result = tf.cond(rows_first, lambda: in_order(0, 1), lambda: in_order(1, 0))
     return tf.ensure_shape(result, (*shape, 3))
-
-
-def _block_means(image: tf.Tensor, block: tf.Tensor) -> tf.Tensor:
-    """A block that the border cuts short is the mean of what it has."""
-    size = tf.shape(image)[:2]
-    counts = (size + block - 1) // block
-    spare = counts * block - size
-    padded = tf.pad(image, [(0, spare[0]), (0, spare[1]), (0, 0)])
-    rows = tf.reduce_sum(tf.cast(tf.reshape(padded, (counts[0], block[0], -1)), tf.int32), 1)
-    sums = tf.reduce_sum(tf.reshape(rows, (counts[0], counts[1], block[1], 3)), 2)
-    down, across = (tf.minimum(block[i], size[i] - block[i] * tf.range(counts[i])) for i in (0, 1))
-    pixels = (down[:, None] * across)[..., None]
-    reciprocal = tf.cast(_MEAN_ONE / tf.cast(pixels, tf.float32), tf.int64)
-    return tf.cast(tf.cast(sums + pixels // 2, tf.int64) * reciprocal // _MEAN_ONE, tf.uint8)
 
 
 def _resample(
