@@ -201,6 +201,8 @@ def main() -> None:
         for name in SETS:
             data = str(options.data / name)
             settings = CompareSettings(data=data, augment=("flip", "zoom"), **MODELS[model])
+            if model == "mlp":  # its budget is for 500 images, and no less is of any use
+                settings = replace(settings, budget=settings.budget * max(1, size / 500))
             collection, stem = load_collection(settings), f"{model}-{name}-{size}"
             trials += judge_all(
                 [

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,14 @@ def pretrained_extra() -> Iterator[None]:
         raise ModelError(
             f"Pretrained models need {error.name}. Install it: pip install 'fitgap[pretrained]'"
         ) from error
+
+
+def check_usable(name: str) -> None:
+    """Refuse a backbone that cannot be had here, without the seconds that loading it takes."""
+    with pretrained_extra():
+        if find_spec("keras_hub") is None:
+            raise ImportError(name="keras_hub")
+    locate(name)
 
 
 def full_name(given: str | None) -> str:

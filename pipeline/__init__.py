@@ -5,14 +5,24 @@ from typing import TYPE_CHECKING, Any
 from fitgap.errors import FitgapError
 
 if TYPE_CHECKING:
-    from fitgap.jobs.api import audit, compare, explain, export, predict, train, tune
+    from fitgap.jobs.api import audit, compare, explain, export, predict, review, train, tune
 else:
     # A package takes its name here when it is first loaded. This one would hide the function.
     from fitgap import explain
 
     del explain
 
-__all__ = ["FitgapError", "audit", "compare", "explain", "export", "predict", "train", "tune"]
+__all__ = [
+    "FitgapError",
+    "audit",
+    "compare",
+    "explain",
+    "export",
+    "predict",
+    "review",
+    "train",
+    "tune",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -75,10 +75,11 @@ def read_json(path: Path, kind: type[Record]) -> Record:
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Save a table whose text stays text in a spreadsheet."""
     with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(map(_guard_cell, row) for row in [header, *rows])
+        csv.writer(file).writerows(map(guard_cell, row) for row in [header, *rows])
 
 
-def _guard_cell(cell: object) -> object:
+def guard_cell(cell: object) -> object:
+    """Return a cell that a spreadsheet will not run as a formula."""
     risky = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
     return f"'{cell}" if risky and not _NUMBER.fullmatch(str(cell)) else cell
 

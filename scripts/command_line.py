@@ -13,7 +13,7 @@ from fitgap.jobs.saved_settings import job_name, load_settings
 from fitgap.report.console import console, plain
 from fitgap.settings import DataSettings
 from fitgap.settings.checks import Checked
-from fitgap.settings.options import parse_options
+from fitgap.settings.options import named_options, parse_options
 
 
 def run(kind: type[Checked], arguments: Sequence[str] | None = None) -> None:
@@ -21,7 +21,8 @@ def run(kind: type[Checked], arguments: Sequence[str] | None = None) -> None:
     collect_garbage_seldom()
     try:
         program = None if arguments is None else f"fitgap {job_name(kind)}"
-        run_job(_settings(kind, arguments, program))
+        given = named_options(sys.argv[1:] if arguments is None else arguments)
+        run_job(_settings(kind, arguments, program), None if "config" in given else given)
     except (FitgapError, OSError) as error:
         _leave(f"error: {error}", error, status=1)
     except KeyboardInterrupt as interruption:

@@ -12,6 +12,7 @@ _JOBS = (
     settings.TrainSettings,
     settings.CompareSettings,
     settings.TuneSettings,
+    settings.ReviewSettings,
     settings.ExplainSettings,
     settings.PredictSettings,
     settings.ExportSettings,

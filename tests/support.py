@@ -74,6 +74,16 @@ def tinted(count, classes=2, side=8, tint=40, seed=0):
     return images.astype(np.uint8), labels
 
 
+def tiny_backbone(folder, seed=0):
+    """A small random ResNet, saved as a keras-hub preset."""
+    keras_hub = pytest.importorskip("keras_hub")
+    keras.utils.set_random_seed(seed)
+    keras_hub.models.ResNetBackbone([64], [3], [64], [1], [1], "basic_block").save_to_preset(folder)
+    converter = keras_hub.layers.ResNetImageConverter(image_size=(16, 16), scale=1 / 64, offset=-2)
+    converter.save_to_preset(folder)
+    return folder
+
+
 def workload(images, labels, recipes, train_count=None):
     problem = Problem(images.shape[1:3], max(2, int(labels.max()) + 1))
     return Workload(images, labels, problem, recipes, train_count or len(images))

@@ -41,7 +41,7 @@ class Audit:
     """The findings on one set of images.
 
     Attributes:
-        count: readable labelled images, duplicates included.
+        count: readable labelled images, duplicates included, less any that corrections drop.
         class_counts, splits: images of each class, in all and in each split that has any.
         image_shape: what the images are cut to.
         sizes: the smallest, the commonest and the largest of their own sizes.
@@ -101,9 +101,9 @@ def take_audit(collection: Collection, splits: Splits, problem: str | None = Non
 
     return Audit(
         data=collection.name,
-        count=len(paths),
+        count=int(collection.is_kept.sum()),
         classes=classes,
-        class_counts=by_class(labels),
+        class_counts=by_class(labels[collection.is_kept]),
         splits={role: by_class(labels[at]) for role, at in splits.by_role().items() if len(at)},
         image_shape=(collection.images.shape[1], collection.images.shape[2]),
         sizes=_notable_sizes(Counter(collection.sizes)),

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fitgap.data.corrections import Corrected, correct, read_corrections
 from fitgap.data.decoding import Shape
 from fitgap.data.duplicates import find_altered_copies
 from fitgap.data.framing import USUAL_SIDE, describe_framing
@@ -41,6 +42,7 @@ class Collection:
         problem: why it must not be trained on, if there is a reason.
         reading, left_out: as the source has them.
         framing: in words, how much is cut away, and what is taken for black and white.
+        corrected: what `--corrections` did. Dropped images stay here, and leave the splits.
     """
 
     name: str
@@ -61,6 +63,7 @@ class Collection:
     left_out: list[Skipped]
     levels: Levels
     framing: str
+    corrected: Corrected | None = None
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -80,7 +83,18 @@ class Collection:
     @property
     def label_conflicts(self) -> list[np.ndarray]:
         """Return the groups of copies whose labels disagree."""
-        return [group for group in self.duplicates if len(set(self.labels[group])) > 1]
+        kept = (group[self.is_kept[group]] for group in self.duplicates)
+        return [group for group in kept if len(set(self.labels[group])) > 1]
+
+    @cached_property
+    def is_kept(self) -> np.ndarray:
+        """Say of each image whether any corrections leave it in the set."""
+        return ~self.corrected.is_dropped if self.corrected else np.ones(len(self.paths), bool)
+
+    @property
+    def original_labels(self) -> np.ndarray:
+        """Return the labels as they were before any corrections."""
+        return self.corrected.original_labels if self.corrected else self.labels
 
     def with_relatives(self, kind: Relatives) -> "Collection":
         return replace(self, relatives=[*self.relatives, kind])
@@ -104,20 +118,22 @@ class Collection:
 
 def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Collection:
     """Read the data. Without a `--size`, large or mixed images are cut to `usual_side`."""
+    corrections = read_corrections(settings.corrections) if settings.corrections else None
     with open_source(settings) as source:
         prepared = prepare(source, settings, usual_side)
     entries = prepared.entries
     names, spelling_notes = _merge_spellings([entry.label for entry in entries])
     classes = _in_order(set(names), source.class_order)
     untrained = _only_held_out(names, entries)
-    if settings.positive is not None:
-        names, classes = _one_against_rest(names, classes, settings.positive)
     number_of = {name: number for number, name in enumerate(classes)}
+    if settings.positive is not None:
+        classes = _one_against_rest(classes, settings.positive)
+        number_of = dict.fromkeys(number_of, 0) | {name: n for n, name in enumerate(classes)}
     labels = np.array([number_of[name] for name in names], np.int32)
 
     copies, relatives = _relate(prepared, labels, settings)
     name = "the built-in sample" if settings.data is None else str(settings.data)
-    return Collection(
+    collection = Collection(
         name=name,
         classes=classes,
         paths=[entry.path for entry in entries],
@@ -137,6 +153,16 @@ def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Col
         levels=prepared.levels,
         framing=_describe_pixels(prepared, source.pixel_range, settings.max_crop),
     )
+    if corrections is None:
+        return collection
+    done = correct(corrections, collection.paths, prepared.digests, labels, number_of)
+    if done.rows and not done.is_decided.any():
+        raise FitgapError(
+            f"{settings.corrections} is for none of the images in {name}. It names "
+            f"{some(done.unmatched, 3)}, where the data has {some(collection.paths, 2)}."
+        )
+    notes = [*collection.notes, done.describe()]
+    return replace(collection, labels=done.labels, corrected=done, notes=notes)
 
 
 def resized(
@@ -228,13 +254,9 @@ def _in_order(names: set[str], given_order: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(sorted(names), key=int) if numeric else sorted(names))
 
 
-def _one_against_rest(
-    labels: list[str], classes: tuple[str, ...], wanted: str
-) -> tuple[list[str], tuple[str, ...]]:
+def _one_against_rest(classes: tuple[str, ...], wanted: str) -> tuple[str, ...]:
     matches = [name for name in classes if name.casefold() == wanted.casefold()]
     if not matches:
         raise FitgapError(f"--positive {wanted} is not a class. The classes: {some(classes, 20)}.")
     positive = wanted if wanted in matches else matches[0]
-    rest = f"non-{positive}"
-    merged = [label if label == positive else rest for label in labels]
-    return merged, (rest, positive) if len(classes) > 1 else (positive,)
+    return (f"non-{positive}", positive) if len(classes) > 1 else (positive,)

@@ -1,7 +1,7 @@
 """Train, dev and test: the user's own where given, carved where not, and never leaking."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,7 @@ class Splits:
 
     Attributes:
         dev_is_carved: whether dev was taken from train, and did not come with the data or a file.
+        dropped: the images that corrections took out of each split.
     """
 
     train: np.ndarray
@@ -43,6 +44,7 @@ class Splits:
     leaks: list[Leak] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     dev_is_carved: bool = False
+    dropped: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def unsealed(self) -> np.ndarray:
@@ -51,6 +53,19 @@ class Splits:
 
     def by_role(self) -> dict[str, np.ndarray]:
         return {"train": self.train, "dev": self.dev, "test": self.test}
+
+    def with_dropped(self, *roles: str) -> np.ndarray:
+        """Return the images that some splits had before any corrections."""
+        sides = (self.by_role(), self.dropped)
+        return joined([side[role] for side in sides for role in roles if role in side])
+
+    def without_dev(self) -> "Splits":
+        """Return the splits of a run that is fitted on train and dev together."""
+        dropped = {"train": np.setdiff1d(self.with_dropped("train", "dev"), self.unsealed)}
+        dropped["test"] = np.setdiff1d(self.with_dropped("test"), self.test)
+        return Splits(
+            self.unsealed, np.empty(0, int), self.test, self.leaks, self.notes, False, dropped
+        )
 
 
 def make_splits(
@@ -65,6 +80,8 @@ def make_splits(
         pool_dev: treat a given dev split as more training images, for cross-validation.
         shots: relatives that a backbone found. They shape dev, but every model has one test set.
     """
+    # Before any corrections, which would otherwise move images in and out of the test set.
+    collection, is_kept = replace(collection, labels=collection.original_labels), collection.is_kept
     if settings.splits is None:
         roles, notes = _given_roles(collection, settings.test_split)
     else:
@@ -88,8 +105,9 @@ def make_splits(
         carve_from_train("dev", settings.dev_fraction)
     elif settings.dev_fraction != DataSettings.dev_fraction:
         raise FitgapError("--dev-fraction has no effect: the data has its own dev split.")
-    train, dev, test = (np.flatnonzero(roles == role) for role in ROLES)
-    return Splits(train, dev, test, leaks, notes, dev_is_carved)
+    train, dev, test = (np.flatnonzero((roles == role) & is_kept) for role in ROLES)
+    dropped = {role: np.flatnonzero((roles == role) & ~is_kept) for role in ROLES}
+    return Splits(train, dev, test, leaks, notes, dev_is_carved, dropped)
 
 
 def check_splits(collection: Collection, splits: Splits) -> None:
@@ -103,8 +121,12 @@ def check_splits(collection: Collection, splits: Splits) -> None:
                 f"Every training image of class {classes[number]} has a copy or a group-mate in "
                 "dev or test, which leaves none to train on. audit.py lists them."
             )
-        raise FitgapError(f"Class {classes[number]} has no training images.")
-    if splits.dev_is_carved and (absent := set(range(len(classes))) - set(labels[splits.dev])):
+        cause = ", once the corrections are made" if collection.corrected else ""
+        raise FitgapError(f"Class {classes[number]} has no training images{cause}.")
+    carved = collection.original_labels[splits.with_dropped("dev")]
+    if splits.dev_is_carved and not len(splits.dev) and len(carved):
+        raise FitgapError("The corrections drop every dev image.")
+    if splits.dev_is_carved and (absent := set(range(len(classes))) - set(carved)):
         number = min(absent)
         images = splits.train[labels[splits.train] == number]
         count, groups = len(images), len(set(collection.certain_groups[images]))

@@ -66,6 +66,21 @@ def deal_folds(groups: list[np.ndarray], labels: np.ndarray, count: int) -> list
     return [*folds, joined(groups)]
 
 
+def deal_evenly(groups: list[np.ndarray], labels: np.ndarray, count: int) -> list[np.ndarray]:
+    """Deal `groups` into at most `count` folds. Unlike `deal_folds`, it suits the smallest class.
+
+    From the largest group down, each goes to the fold that has least of its classes.
+    """
+    held, sizes = np.zeros((labels.max() + 1, count), int), np.zeros(count, int)
+    folds: list[list[np.ndarray]] = [[] for _ in range(count)]
+    for group in sorted(groups, key=len, reverse=True):
+        number = np.lexsort((sizes, held[labels[group]].sum(axis=0)))[0]
+        folds[number].append(group)
+        np.add.at(held[:, number], labels[group], 1)
+        sizes[number] += len(group)
+    return [joined(fold) for fold in folds if fold]
+
+
 def spread_sample(positions: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """Return at most `count` of `positions`, evenly spaced through the classes."""
     if len(positions) <= count:

@@ -57,6 +57,22 @@ class SoftmaxRoots:
         )
 
 
+class SquaredErrorRoots:
+    """The roots for half the squared error, which a solved head minimises: R is the identity."""
+
+    def __init__(self, logits: np.ndarray) -> None:
+        self._count = len(logits)
+
+    def times(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors
+
+    def transposed_times(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors
+
+    def solve_summed(self, vector: np.ndarray) -> np.ndarray:
+        return vector / self._count
+
+
 def measure_curvature(
     jacobian: Jacobian,
     roots: Roots,

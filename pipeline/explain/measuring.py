@@ -11,7 +11,7 @@ from fitgap.data.collection import Collection
 from fitgap.data.splits import Splits
 from fitgap.data.stratify import spread_sample
 from fitgap.errors import reported
-from fitgap.explain.curvature import SoftmaxRoots, measure_curvature
+from fitgap.explain.curvature import SoftmaxRoots, SquaredErrorRoots, measure_curvature
 from fitgap.explain.explanation import PATH_CLASSES, Explanation, PathPoint, RunLayers
 from fitgap.explain.inspection import check_dropout, describe_layers, head_inputs
 from fitgap.explain.jacobian import Jacobian
@@ -44,7 +44,7 @@ class Subject:
 @reported(ModelError)
 @exact_float32()
 def measure(
-    subjects: Sequence[Subject], strengths: Strengths, limit: int | None
+    subjects: Sequence[Subject], strengths: Strengths, limit: int | None, is_solved: bool = False
 ) -> tuple[Explanation, dict[str, np.ndarray]]:
     """Explain the first subject, on at most `limit` images, and describe the layers of all.
 
@@ -69,7 +69,8 @@ def measure(
     jacobian = Jacobian(network, trained)
     with progress_bar("Curvature products", None) as advance:
         alphas = [2 * factor for factor in strengths["l2"]]
-        curvature = measure_curvature(jacobian, SoftmaxRoots(jacobian.logits), alphas, advance)
+        roots = (SquaredErrorRoots if is_solved else SoftmaxRoots)(jacobian.logits)
+        curvature = measure_curvature(jacobian, roots, alphas, advance)
 
     path: list[PathPoint] = []
     kernels = {}

@@ -14,6 +14,7 @@ from fitgap.jobs.dispatch import run_job
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.jobs.saved_settings import job_name, load_settings
 from fitgap.jobs.staging import Data, Name, Network, data_path, with_network
+from fitgap.scoring.suspects import LabelReview
 from fitgap.serving.answers import Answers
 from fitgap.settings.checks import Checked
 from fitgap.settings.options import from_python
@@ -38,8 +39,13 @@ def compare(data: Data = None, *, network: Network = None, **options: Any) -> St
 
 
 def tune(data: Data = None, *, network: Network = None, **options: Any) -> SavedRun:
-    """Search for the best strengths and rate, then train with them."""
+    """Find the best model for the data, and fit it."""
     return _run(settings.TuneSettings, data=data_path(data), network=network, **options)
+
+
+def review(data: Data = None, **options: Any) -> LabelReview:
+    """Find the labels that are probably wrong, and make a page on which to mend them."""
+    return _run(settings.ReviewSettings, data=data_path(data), **options)
 
 
 def explain(
@@ -72,7 +78,8 @@ def _run(kind: type[Checked], **options: Any) -> Any:
         options = with_network(options, has_workers=hasattr(kind, "workers"))
     if unknown := options.keys() - {field.name for field in fields(kind)}:
         raise FitgapError(f"{job_name(kind)} has no option {min(unknown)}.")
-    return run_job(from_python(kind, options))
+    given = {name for name, value in options.items() if value is not None}
+    return run_job(from_python(kind, options), given)
 
 
 def _folder(run: Run) -> Path:

@@ -71,6 +71,7 @@ def _finish_study(
         shown = resized(collection, settings, max(sides))
     architectures = [checked_architecture(recipe, shown) for recipe in recipes]
     design = plan_study(settings, arms, collection, splits.unsealed, problem_of(shown))
+    design = replace(design, dropped=len(splits.with_dropped("train", "dev")) - len(design.pool))
     shrunk_to = None
     if design.problem != problem_of(shown):
         shrunk_to = "{}x{}".format(*design.problem.image_shape)

@@ -1,15 +1,23 @@
 """Runs the job that some settings are for, from the command line and from Python alike."""
 
+from collections.abc import Collection
 from typing import Any
 
 from fitgap import settings as kinds
+from fitgap.jobs.model_choice import with_model_settled
 from fitgap.settings.checks import Checked
+from fitgap.settings.commands import TrainingJob
 from fitgap.training.plan import check_recipe
 
 
-def run_job(settings: Checked) -> Any:
-    """Return the job's result. It is imported only once its options are known to be good."""
-    if isinstance(settings, kinds.Recipe):
+def run_job(settings: Checked, given: Collection[str] | None = None) -> Any:
+    """Return the job's result. It is imported only once its options are known to be good.
+
+    Args:
+        given: the options that the user set, if the others may follow from the model.
+    """
+    if isinstance(settings, TrainingJob):
+        settings = with_model_settled(settings, vars(settings) if given is None else given)
         check_recipe(settings)
     match settings:
         case kinds.TrainSettings():
@@ -24,6 +32,10 @@ def run_job(settings: Checked) -> Any:
             from fitgap.jobs.tune import tune
 
             return tune(settings)
+        case kinds.ReviewSettings():
+            from fitgap.jobs.review import review
+
+            return review(settings)
         case kinds.ExplainSettings():
             from fitgap.jobs.explain import explain
 

@@ -30,7 +30,8 @@ def explain(settings: ExplainSettings) -> Explanation:
             return Subject(str(each.folder), each.load_model(), architecture, *data)
 
         subjects = [subject(each) for each in (run, other) if each]
-        explanation, kernels = measure(subjects, run.result.strengths, settings.images)
+        is_solved = run.result.out_of_fold is not None
+        explanation, kernels = measure(subjects, run.result.strengths, settings.images, is_solved)
         save_explanation_pictures(folder, explanation, collection, kernels)
         write_json(folder / "explain.json", explanation)
         write_explanation_page(folder)

@@ -31,7 +31,8 @@ def export(settings: ExportSettings) -> Path:
     if keras.backend.backend() != "tensorflow":
         raise FitgapError(f"Keras is on another backend here. Run: fitgap export {run.folder}")
     # The run's images may be on another machine, and any input will do to compare two models.
-    shape = (exporting.CHECKED_IMAGES, *run.result.architecture.image_shape, 3)
+    architecture = run.result.architecture
+    shape = (exporting.checked_count(architecture), *architecture.image_shape, 3)
     exporting.export_run(run, np.random.default_rng(0).integers(0, 256, shape, np.uint8))
     say(f"Exported {describe_export(run.folder)}")
     return destination

@@ -13,12 +13,18 @@ from fitgap.data.sources import arrays, open_source
 from fitgap.errors import FitgapError
 from fitgap.files import write_json
 from fitgap.jobs.saved_run import SavedRun
+from fitgap.models.architecture import Architecture
 from fitgap.serving.export import export_saved_model
 from fitgap.serving.export_record import ExportRecord
 from fitgap.settings import DataSettings
 from fitgap.training.device.hardware import exact_float32
 
-CHECKED_IMAGES = 16
+_FEWEST_CHECKED, _MOST_CHECKED, _CHECKED_PIXELS = 4, 16, 2**17
+
+
+def checked_count(architecture: Architecture) -> int:
+    """Return how many images to check an export on. Each takes a large network a while."""
+    return min(max(_CHECKED_PIXELS // architecture.working_pixels, _FEWEST_CHECKED), _MOST_CHECKED)
 
 
 @exact_float32()
@@ -31,7 +37,7 @@ def export_run(run: SavedRun, images: np.ndarray, probabilities: np.ndarray | No
     model, settings = run.load_model(), run.settings
     if probabilities is None:
         probabilities = model(images).numpy()
-    own = _some_files(settings)
+    own = _some_files(settings, checked_count(run.result.architecture))
     refused = export_saved_model(
         model,
         run.result.classes,
@@ -45,7 +51,7 @@ def export_run(run: SavedRun, images: np.ndarray, probabilities: np.ndarray | No
     write_json(run.folder / ExportRecord.FILE, record)
 
 
-def _some_files(settings: DataSettings) -> dict[str, bytes]:
+def _some_files(settings: DataSettings, count: int) -> dict[str, bytes]:
     """Return files of each extension in the data, or none if it is arrays or is not here."""
     files: dict[str, bytes] = {}
     name = str(settings.data).lower()
@@ -55,9 +61,9 @@ def _some_files(settings: DataSettings) -> dict[str, bytes]:
         by_suffix = defaultdict(list)
         for position, entry in enumerate(source.entries):
             by_suffix[Path(entry.path).suffix.lower()].append(position)
-        spread = (found[:: 1 + len(found) // CHECKED_IMAGES] for found in by_suffix.values())
+        spread = (found[:: 1 + len(found) // count] for found in by_suffix.values())
         in_turn = (at for each in zip_longest(*spread) for at in each if at is not None)
-        chosen = sorted(islice(in_turn, CHECKED_IMAGES))
+        chosen = sorted(islice(in_turn, max(count, len(by_suffix))))
         for position, raw in zip(chosen, source.read(chosen), strict=True):
             if isinstance(raw, bytes) or (isinstance(raw, Path) and raw.is_file()):
                 files[source.entries[position].path] = (

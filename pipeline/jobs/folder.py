@@ -17,6 +17,7 @@ from fitgap.settings import Recipe
 
 RUNS = Path("runs")
 CHECKPOINT, JOURNAL, NETWORK = "checkpoint.npz", "search.log", "network.keras"
+UNFINISHED = "unfinished"  # an empty file, in a job that has no checkpoint to show it
 _LOCK = ".lock"
 _SCRATCH = f"{SCRATCH_PREFIX}*"  # what `replacing` leaves when it is killed
 _IRREPLACEABLE = ("model.keras", CHECKPOINT, "outcomes", JOURNAL)
@@ -29,7 +30,8 @@ def dated(kind: str) -> Path:
 
 def is_finished(folder: Path, last_file: str) -> bool:
     """Say whether a job has written its last file, and has no training left to do."""
-    return (folder / last_file).exists() and not (folder / CHECKPOINT).exists()
+    is_under_way = any((folder / name).exists() for name in (CHECKPOINT, UNFINISHED))
+    return (folder / last_file).exists() and not is_under_way
 
 
 def unfinished(settings: Any, kind: str, last_file: str) -> Path | None:

@@ -1,6 +1,6 @@
 """`predict`: a run's answers for some images, and its score on those that have labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from fitgap.data.corrections import correct, read_corrections
 from fitgap.data.decoding import brightened, decode_pixels, digest_of, ignoring_warnings
 from fitgap.data.parallel import decode_all
 from fitgap.data.seen import pixel_digest
-from fitgap.data.source import Entry, Raw, Skipped
+from fitgap.data.source import Entry, Raw, Skipped, printable
 from fitgap.data.sources.loose import open_loose
 from fitgap.errors import FitgapError, some
 from fitgap.files import write_csv
@@ -28,19 +29,22 @@ def predict(settings: PredictSettings) -> Answers:
     run = SavedRun.open(settings.run)
     out = settings.out and _writable(Path(settings.out).expanduser())
     trained_on, classes = run.settings, run.result.classes
+    corrections = settings.corrections and read_corrections(settings.corrections)
     architecture = run.result.architecture
     seen, framing = run.seen_images, run.framing
 
-    def decode(raw: Raw, is_labelled: bool) -> tuple[np.ndarray | str, str]:
+    def decode(raw: Raw, is_labelled: bool) -> tuple[np.ndarray | str, str, str]:
         pixels = decode_pixels(raw, framing)
         if isinstance(pixels, str) or not is_labelled:
-            return pixels, ""
+            return pixels, "", ""
         as_trained = pixel_digest(brightened(pixels, run.result.levels.gain))
-        return pixels, seen.get(as_trained) or seen.get(digest_of(raw), "")
+        digest = digest_of(raw)
+        return pixels, seen.get(as_trained) or seen.get(digest, ""), digest
 
     reading = replace(trained_on, image_root=settings.image_root)
     entries: list[Entry] = []
     seen_in: list[str] = []
+    digests: list[str] = []
     with ExitStack() as resources, ignoring_warnings():
         sources = open_loose(settings.images, reading, run.array_range, resources)
         skipped = [file for source in sources for file in source.skipped]
@@ -50,13 +54,14 @@ def predict(settings: PredictSettings) -> Answers:
             for source in sources:
                 decoder = partial(decode, is_labelled=any(entry.label for entry in source.entries))
                 decoded = decode_all(source, range(len(source.entries)), decoder)
-                for entry, (pixels, role) in zip(source.entries, decoded, strict=True):
+                for entry, (pixels, role, digest) in zip(source.entries, decoded, strict=True):
                     advance()
                     if isinstance(pixels, str):
                         skipped.append(Skipped(entry.path, pixels))
                     else:
                         entries.append(entry)
                         seen_in.append(role)
+                        digests.append(digest)
                         yield pixels
 
         with quiet_imports():
@@ -68,20 +73,40 @@ def predict(settings: PredictSettings) -> Answers:
     if not entries:
         reasons = some((f"{file.path} ({file.reason})" for file in skipped), limit=3)
         raise FitgapError(f"No image could be read: {reasons or 'none was given'}.")
-    labels = class_numbers(entries, classes, has_rest=trained_on.positive is not None)
+    has_rest = trained_on.positive is not None
+    labels = class_numbers(entries, classes, has_rest)
+    paths, notes = [e.path for e in entries], [note for source in sources for note in source.notes]
+    scores = score_labelled(entries, labels, probabilities, seen_in)
     answers = Answers(
-        classes,
-        [entry.path for entry in entries],
-        probabilities,
-        skipped,
-        score_labelled(entries, labels, probabilities, seen_in),
-        unknown_labels(entries, labels),
+        classes, paths, probabilities, skipped, scores, unknown_labels(entries, labels)
     )
+    if corrections:
+        # Against the rest, any other name is that class.
+        names = [*classes, *(row.label for row in corrections if trained_on.positive)]
+        numbers = class_numbers([Entry("", name, "") for name in names], classes, has_rest)
+        done = correct(
+            corrections,
+            _within(settings.images, paths),
+            digests,
+            labels,
+            dict(zip(names, numbers, strict=True)),
+        )
+        labels = np.where(done.is_dropped, -1, done.labels)
+        corrected = score_labelled(entries, labels, probabilities, seen_in)
+        answers = replace(answers, scores=corrected, uncorrected=scores)
+        notes.append(done.describe())
     if out:
         write_csv(out, (*COLUMNS, *classes), answers.rows())
-    notes = [note for source in sources for note in source.notes]
     show_answers(answers, [*notes, *filter(None, [detect_hardware().unused])], out)
     return answers
+
+
+def _within(sets: Sequence[str], paths: list[str]) -> list[str]:
+    """The paths as training has them, without the folder or archive that they are in."""
+    for name in sets:
+        prefix = f"{printable(Path(name).expanduser())}/"
+        paths = [path.removeprefix(prefix) for path in paths]
+    return paths
 
 
 def _writable(out: Path) -> Path:

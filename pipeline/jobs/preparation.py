@@ -6,14 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
+from fitgap.data import corrections
 from fitgap.data.audit import FOLDS, Audit, straddling, take_audit
 from fitgap.data.collection import Collection, load_collection
 from fitgap.data.mirroring import mirror_accuracies
 from fitgap.data.provenance import Provenance, take_provenance, this_release
 from fitgap.data.relatives.shots import find_shots
-from fitgap.data.splits import Splits, check_splits, make_splits, write_splits
+from fitgap.data.splits import ROLES, Splits, check_splits, make_splits, write_splits
 from fitgap.errors import FitgapError, reported
 from fitgap.files import read_json, replacing, write_json
 from fitgap.jobs.folder import NETWORK
@@ -34,20 +33,26 @@ Job = TypeVar("Job", bound=TrainingJob)
 
 
 def prepare_data(
-    settings: Job, folder: Path, recipes: Sequence[Recipe], pool_dev: bool = False
+    settings: Job,
+    folder: Path,
+    recipes: Sequence[Recipe],
+    pool_dev: bool = False,
+    has_dev: bool = True,
 ) -> tuple[Job, Collection, Splits]:
     """Read and split the data, and settle any auto-flip. A begun job must find the data as it was.
 
     Args:
         recipes: all that the job will train.
+        has_dev: false for a job that fits its model on train and dev together.
     """
-    collection, splits, network = _read_inputs(settings, recipes, pool_dev)
+    collection, splits, network = _read_inputs(settings, recipes, pool_dev, has_dev)
     if grouping := _grouping_backbone(settings, recipes):
         check_splits(collection, splits)  # before the minutes that features can take
-        used = np.union1d(splits.unsealed, splits.test)
+        used = splits.with_dropped(*ROLES)
         shots = find_shots(plain_features(collection, grouping, used), used)
         if len(shots.pairs):
-            splits = make_splits(collection, settings, pool_dev, shots)
+            if has_dev:
+                splits = make_splits(collection, settings, pool_dev, shots)
             collection = collection.with_relatives(shots)
     saved = folder / "provenance.json"
     begun = read_json(saved, Provenance) if saved.exists() else None
@@ -60,18 +65,15 @@ def prepare_data(
 
     if AUTO_FLIP in settings.augment:
         flips, collection = _judge_flips(collection, splits)
-        if settings.test_flips and not flips:
-            raise FitgapError(
-                "A mirror seems to change these images' class, so leave out --test-flips. To keep "
-                "it, name flip in --augment."
-            )
-        settings = replace(settings, augment=with_flip(settings.augment, flips))
+        augment, test_flips = with_flip(settings.augment, flips), settings.test_flips and flips
+        settings = replace(settings, augment=augment, test_flips=test_flips)
         save_settings(folder, settings)
     audit = take_audit(collection, splits)
     if begun is None:
-        if network:  # explain.py builds on it
-            with replacing(folder / NETWORK) as scratch:
-                shutil.copyfile(network, scratch)
+        for name, given in ((NETWORK, network), (corrections.FILE, settings.corrections)):
+            if given:  # explain.py needs them as they are now
+                with replacing(folder / name) as scratch:
+                    shutil.copyfile(Path(given).expanduser(), scratch)
         write_splits(folder / "splits.csv", collection, splits)
         write_json(folder / "audit.json", audit)
         save_relatives_sheet(folder, audit, collection)
@@ -122,7 +124,11 @@ def settle_folds(folder: Path, collection: Collection, folds: list[Fold]) -> Non
 
 
 def check_finished_job(
-    settings: TrainingJob, folder: Path, recipes: Sequence[Recipe], pool_dev: bool = False
+    settings: TrainingJob,
+    folder: Path,
+    recipes: Sequence[Recipe],
+    pool_dev: bool = False,
+    has_dev: bool = True,
 ) -> None:
     """Keep a finished job's results from passing for those of other data. They need no data."""
     begun = read_json(folder / "provenance.json", Provenance)
@@ -133,7 +139,7 @@ def check_finished_job(
             style="yellow",
         )
     try:
-        collection, splits, network = _read_inputs(settings, recipes, pool_dev)
+        collection, splits, network = _read_inputs(settings, recipes, pool_dev, has_dev)
     except FitgapError as error:
         say(f"Its inputs could not be checked: {error}", style="yellow")
         return
@@ -146,13 +152,14 @@ def check_finished_job(
 
 
 def _read_inputs(
-    settings: TrainingJob, recipes: Sequence[Recipe], pool_dev: bool
+    settings: TrainingJob, recipes: Sequence[Recipe], pool_dev: bool, has_dev: bool
 ) -> tuple[Collection, Splits, Path | None]:
     with reported(ModelError):
         network = network_path(settings.network) if settings.network else None
     collection = load_collection(settings, usual_side(recipes))
     collection.check_trainable()
-    return collection, make_splits(collection, settings, pool_dev), network
+    splits = make_splits(collection, settings, pool_dev)
+    return collection, splits if has_dev else splits.without_dev(), network
 
 
 def _have_changed(folder: Path, begun: Provenance, differences: str) -> str:

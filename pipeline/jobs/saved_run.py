@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fitgap.data import corrections
 from fitgap.data.audit import Audit
 from fitgap.data.collection import Collection, load_collection
 from fitgap.data.decoding import Framing
@@ -94,6 +95,8 @@ class SavedRun:
     def load_data(self, moved_to: str | None = None) -> tuple[Collection, Splits]:
         """Return the very images that it trained on and watched. The test set stays sealed."""
         settings = replace(self.settings, data=moved_to or self.settings.data)
+        if settings.corrections:  # the user's own file may have grown since
+            settings = replace(settings, corrections=self.folder / corrections.FILE)
         try:
             return self._find_images(settings)
         except FitgapError:
@@ -103,6 +106,7 @@ class SavedRun:
                 as_saved = replace(
                     settings,
                     labels_from=labels,
+                    corrections=None,
                     path_column=None,
                     label_column=None,
                     split_column=None,

@@ -17,7 +17,7 @@ Settings = TypeVar("Settings")
 _MAY_CHANGE = ("out", "workers", "ray", "minutes", "trials")  # when a job carries on
 _BEFORE_THE_OPTION = {"max_crop": 1.0, "stretch": False, "groups": "none"}
 _BEFORE_BUDGETS = {"folds": 5, "repeats": 2}  # the defaults of a study
-_PATHS = ("data", "splits", "image_root", "network", "backbone", "run", "other")
+_PATHS = ("data", "splits", "corrections", "image_root", "network", "backbone", "run", "other")
 
 
 def save_settings(folder: Path, settings: Any) -> None:
@@ -64,6 +64,8 @@ def as_begun(folder: Path, settings: Settings) -> Settings:
         with_flip(augment, False),
     ):
         settled["augment"] = saved.augment
+        if "flip" not in saved.augment and not saved.test_flips:  # they went with the flips
+            settled["test_flips"] = False
     return replace(given, **settled)
 
 
@@ -74,6 +76,8 @@ def _unsaid(file: Path, kind: type) -> dict[str, Any]:
     unsaid = {name: value for name, value in _BEFORE_THE_OPTION.items() if name not in saved}
     if kind is CompareSettings and "budget" not in saved:
         unsaid |= dict(_BEFORE_BUDGETS.items() & {(n, saved[n]) for n in _BEFORE_BUDGETS})
+    if kind is TuneSettings and "corrections" not in saved and saved["folds"] == 5:
+        unsaid["folds"] = 5  # its default
     return unsaid
 
 

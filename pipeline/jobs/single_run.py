@@ -3,43 +3,32 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.special import softmax
 
 from fitgap.data.collection import Collection
 from fitgap.data.feed import Batching
-from fitgap.data.seen import save_seen
-from fitgap.data.splits import Splits
+from fitgap.data.splits import ROLES, Splits
 from fitgap.errors import DivergedError
-from fitgap.files import replacing, write_json
 from fitgap.jobs.folder import CHECKPOINT
 from fitgap.jobs.networks import backbone_revisions, prepare_workload
-from fitgap.jobs.saved_run import SavedRun
+from fitgap.jobs.run_outputs import Outputs
 from fitgap.models.architecture import Architecture
-from fitgap.models.stock import stock_model
 from fitgap.models.values import Weights
 from fitgap.progress import progress_bar
 from fitgap.report.console import show_fields
-from fitgap.report.data import show_caveats
-from fitgap.report.predictions import save_pictures
-from fitgap.report.run import setup_fields, show_result
-from fitgap.report.run_page import write_run_page
-from fitgap.scoring import metrics
+from fitgap.report.run import setup_fields
 from fitgap.scoring.calibration import helpful_temperature
-from fitgap.scoring.review import review
-from fitgap.settings import Recipe, TrainSettings
-from fitgap.settings.options import as_typed
+from fitgap.settings import TrainSettings
 from fitgap.training import plan
 from fitgap.training.callbacks import Observer
 from fitgap.training.checkpoint import Checkpoint
 from fitgap.training.device.hardware import detect_hardware
 from fitgap.training.device.policy import Policy, policy_for
-from fitgap.training.fitting import Fit
 from fitgap.training.preview import augmentation_grid
-from fitgap.training.result import Epoch, Result
+from fitgap.training.result import Epoch
 from fitgap.training.tensorboard import TensorBoardLog
 from fitgap.training.trainer import Trainer
 
@@ -54,7 +43,7 @@ def run(
 ) -> None:
     """Train, score, report and export. It carries on from any checkpoint, and removes that last."""
     policy = _policy(settings)  # first, since it may refuse
-    used, count = np.union1d(splits.unsealed, splits.test), len(splits.train)
+    used, count = splits.with_dropped(*ROLES), len(splits.train)
     workload = prepare_workload(collection, [settings], splits.unsealed, count, splits.train, used)
     backbones = backbone_revisions([architecture])
     strengths = plan.plan_strengths(settings, architecture, count)
@@ -75,50 +64,23 @@ def run(
             except DivergedError:
                 (folder / CHECKPOINT).unlink(missing_ok=True)  # it would only diverge again
                 raise
-        labels, temperature = collection.labels, 1.0
+        temperature = 1.0
         if calibrate:
-            temperature = helpful_temperature(fit.logits(splits.dev), labels[splits.dev])
-        _save_model(folder, fit, temperature, settings.test_flips, collection.levels.gain)
-
-        scored = {role: at for role, at in splits.by_role().items() if len(at)}
-        logits = {role: fit.logits(at, exact=True) / temperature for role, at in scored.items()}
-        scores = {role: metrics.score(logits[role], labels[at]) for role, at in scored.items()}
-        probabilities = softmax(logits["dev"], axis=1)
-        kernels = architecture.kernels(fit.weights).values()
-        result = Result(
-            classes=collection.classes,
-            train=scores["train"],
-            dev=scores["dev"],
-            test=scores.get("test"),
-            gap=metrics.gap(scores["train"], scores["dev"]),
-            per_class={r: metrics.class_scores(s, collection.classes) for r, s in scores.items()},
-            best_epoch=fit.best_epoch,
-            epochs_run=len(fit.history),
+            temperature = helpful_temperature(fit.logits(splits.dev), collection.labels[splits.dev])
+            fit = fit.calibrated(temperature)
+        outputs, dev = Outputs(folder, settings, collection, splits), splits.with_dropped("dev")
+        outputs.save_model(fit)
+        result = outputs.score(
+            fit,
+            dev,
+            fit.logits(dev, exact=True),
             epoch_limit=epoch_limit,
             seconds=time.perf_counter() - started,
             machine=policy.machine,
-            architecture=fit.architecture,
-            strengths=fit.strengths,
-            zero_weight_share=float(np.hstack([kernel.ravel() == 0 for kernel in kernels]).mean()),
-            history=fit.history,
-            review=review(collection, splits.dev, probabilities[None]),
             temperature=temperature,
-            pixel_range=collection.pixel_range,
-            levels=collection.levels,
-            backbones=backbones,
         )
-        log.add_outcome(_hyperparameters(settings), _outcome(result))
-    save_seen(folder, collection, splits)
-    write_json(folder / "result.json", result)
-    show_result(result, settings)
-    show_caveats(folder)
-    save_pictures(folder, collection, result.review, augmented)
-    write_run_page(folder)
-    if policy.backend == "tensorflow" and not (folder / "saved_model").exists():
-        from fitgap.jobs.exporting import CHECKED_IMAGES, export_run
-
-        images = collection.model_inputs(splits.dev[:CHECKED_IMAGES])
-        export_run(SavedRun.open(folder), images, probabilities[:CHECKED_IMAGES])
+        outputs.log_outcome(log, result)
+    outputs.publish(fit, result, augmented)
     (folder / CHECKPOINT).unlink()
 
 
@@ -142,32 +104,3 @@ def _logging(log: TensorBoardLog, augmented: np.ndarray, epoch_limit: int) -> It
             advance(status=status, to=epoch.number)
 
         yield observe
-
-
-def _save_model(folder: Path, fit: Fit, temperature: float, test_flips: bool, gain: int) -> None:
-    """Dividing the last layer's weights by the temperature divides the logits."""
-    last = f"{fit.architecture.layer_names[-1]}/"
-    scaled = {
-        name: each / temperature for name, each in fit.weights.items() if name.startswith(last)
-    }
-    model = stock_model(fit.architecture, fit.strengths, fit.weights | scaled, test_flips, gain)
-    with replacing(folder / "model.keras") as scratch:
-        model.save(scratch)
-
-
-def _hyperparameters(settings: TrainSettings) -> dict[str, object]:
-    values = {field.name: getattr(settings, field.name) for field in fields(Recipe)}
-    chosen = plan.plan_optimisation(settings)
-    values |= {name: getattr(chosen, name) for name in ("optimizer", "learning_rate", "schedule")}
-    values["seed"] = settings.seed
-    return {name: as_typed(v) if isinstance(v, tuple) else v for name, v in values.items()}
-
-
-def _outcome(result: Result) -> dict[str, float]:
-    """The test score is left out: the HParams table is for choosing."""
-    return {
-        "train_accuracy": result.train.accuracy,
-        "dev_accuracy": result.dev.accuracy,
-        "dev_loss": result.dev.loss,
-        "gap": result.gap.accuracy,
-    }

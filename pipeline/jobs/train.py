@@ -14,7 +14,7 @@ from fitgap.jobs.saved_settings import as_begun
 from fitgap.models.families import family_of
 from fitgap.report.console import say
 from fitgap.report.data import show_caveats
-from fitgap.report.run import show_files, show_result
+from fitgap.report.run import show_files, show_result, show_way_to_the_best
 from fitgap.settings import TrainSettings
 
 
@@ -24,8 +24,11 @@ def train(settings: TrainSettings) -> SavedRun:
         settings = as_begun(folder, settings)
         if is_finished(folder, "result.json"):
             check_finished_job(settings, folder, [settings])
-            return show_finished_run(folder)
-        return finish_run(*prepare_data(settings, folder, [settings]), folder)
+            run = show_finished_run(folder)
+        else:
+            run = finish_run(*prepare_data(settings, folder, [settings]), folder)
+    show_way_to_the_best(run.result, settings)
+    return run
 
 
 def finish_run(

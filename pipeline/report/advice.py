@@ -55,6 +55,7 @@ def advice(study: Study) -> list[tuple[str, str]]:
         "Bias": _bias(study),
         "Variance": _variance(study),
         "Caution": _false_closures(study),
+        "Labels": _uncorrected(study),
         "Classes": _rare_classes(study),
         "Weak": _too_weak(study),
         "Cut off": _cut_short(study),
@@ -83,6 +84,16 @@ def _negligible(study: Study) -> str:
     if not (names := _named(study, "negligible")):
         return ""
     return f"With {quoted(*names)}, the Brier score changes by under {NEGLIGIBLE:.0%}."
+
+
+def _uncorrected(study: Study) -> str:
+    if study.arms[0].uncorrected_accuracy is None:
+        return ""
+    scores = ", ".join(f"{quoted(a.name)} {a.uncorrected_accuracy:.1%}" for a in study.arms)
+    return (
+        "Corrections that a model advised flatter it. With the original labels, and each dropped "
+        f"image counted as a mistake, the arms hold out: {scores}."
+    )
 
 
 def _diverged(study: Study) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fitgap.errors import some
 from fitgap.report.console import TextTable, counted, say, show_table
-from fitgap.report.run import SCORE_HEADER, score_row
+from fitgap.report.run import CORRECTIONS_FLATTER, ORIGINAL, SCORE_HEADER, score_row
 from fitgap.serving.answers import COLUMNS, SEEN, Answers
 
 _SHOWN = 20
@@ -23,8 +23,10 @@ def show_answers(answers: Answers, notes: list[str], saved_in: Path | None) -> N
         show_table(
             TextTable(COLUMNS, [(str(row[0]), str(row[1]), f"{row[2]:.1%}") for row in first])
         )
-    if answers.scores:
-        show_table(TextTable(SCORE_HEADER, [score_row(*named) for named in answers.scores.items()]))
+    if scores := answers.scores | {f"{n}, {ORIGINAL}": s for n, s in answers.uncorrected.items()}:
+        show_table(TextTable(SCORE_HEADER, [score_row(*named) for named in scores.items()]))
+    if answers.uncorrected:
+        say(CORRECTIONS_FLATTER, style="yellow")
     for remark in _left_out(answers):
         say(remark, style="yellow")
     tally = some(f"{count:,} {name}" for name, count in Counter(answers.labels).most_common())

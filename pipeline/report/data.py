@@ -16,7 +16,7 @@ def show_data(audit: Audit, pooled: bool = False) -> None:
     classes = f"{len(audit.classes)} classes ({some(audit.classes, limit=6)})"
     totals = {role: sum(counts) for role, counts in audit.splits.items()}
     if pooled:
-        totals = {"to cross-validate": totals.pop("train") + totals.pop("dev")} | totals
+        totals = {"to cross-validate": totals.pop("train") + totals.pop("dev", 0)} | totals
     sizes = (f"{total:,} {role}" for role, total in totals.items())
     show_fields(
         [

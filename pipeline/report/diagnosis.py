@@ -14,6 +14,8 @@ RARE_CLASS_GAP = 0.10  # between accuracy and balanced accuracy
 
 def diagnose(result: Result, recipe: Recipe) -> list[str]:
     """Return a sentence or two for each problem that a run shows, with what to try."""
+    if result.out_of_fold:  # its lambda is the best already, whatever gap that leaves
+        return []
     train, dev = result.train, result.dev
     # Balanced too, so that always naming the commonest class does not pass for a fit.
     train_error = 1 - min(train.accuracy, train.balanced_accuracy)

@@ -30,6 +30,13 @@ def as_percent(axes: Axes) -> None:
     axes.yaxis.set_major_formatter(_percent)
 
 
+def log_x(axes: Axes) -> None:
+    """With plain numbers, since typesetting powers of ten takes a second."""
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+
+
 def _percent(share: float, position: float) -> str:
     """With decimals only where the ticks have them."""
     return f"{round(100 * share, 3):zg}%"

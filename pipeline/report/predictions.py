@@ -17,10 +17,11 @@ from fitgap.scoring.review import PICTURES, ConfidenceBin, Prediction, Review
 
 
 def save_pictures(
-    folder: Path, collection: Collection, review: Review, augmented: np.ndarray
+    folder: Path, collection: Collection, review: Review, augmented: np.ndarray | None
 ) -> None:
     """Save what the page needs of the images, so that it can be drawn without the data."""
-    Image.fromarray(augmented).save(figure_path(folder, "augmentation"))
+    if augmented is not None:
+        Image.fromarray(augmented).save(figure_path(folder, "augmentation"))
     save_gallery(folder, "mistake", collection, review.mistakes)
 
 

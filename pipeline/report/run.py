@@ -1,6 +1,7 @@
 """One run in words and tables, and their display in the terminal."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,23 @@ from fitgap.models.architecture import Architecture
 from fitgap.models.values import Strengths
 from fitgap.report.console import TextTable, say, show_fields, show_table
 from fitgap.report.diagnosis import diagnose
-from fitgap.scoring.intervals import accuracy_interval
+from fitgap.scoring.intervals import Interval, accuracy_interval
 from fitgap.scoring.metrics import Score
 from fitgap.serving.export_record import ExportRecord
-from fitgap.settings import Recipe
+from fitgap.settings import DataSettings, Recipe, TrainSettings
+from fitgap.settings.checks import project
+from fitgap.settings.options import as_options
 from fitgap.settings.strengths import STRENGTHS
 from fitgap.training.result import Machine, Result
 
 SCORE_HEADER = ("", "images", "accuracy", "95% interval", "balanced", "majority", "loss")
+ORIGINAL = "original"
+CORRECTIONS_FLATTER = (
+    f"Corrections that a model advised flatter it. Rows marked {ORIGINAL} have the labels as they "
+    "came, and the dropped images too."
+)
 _CLASSES_SHOWN = 12
+_POOR = 0.9  # a dev accuracy
 
 
 def setup_fields(
@@ -51,13 +60,24 @@ def setup_fields(
     ]
 
 
-def score_row(name: str, score: Score) -> tuple[str, ...]:
-    """Return one score as a row under `SCORE_HEADER`."""
+def scores_with_intervals(result: Result) -> list[tuple[str, Score, Interval]]:
+    """Return each score of a run, by its name in reports."""
+    names = {"dev": result.dev_name, "test": "test"}
+    scores = {"train": result.train, result.dev_name: result.dev, "test": result.test}
+    scores |= {f"{names[role]}, {ORIGINAL}": s for role, s in result.uncorrected.items()}
+    intervals = {name: accuracy_interval(s.accuracy, s.count) for name, s in scores.items() if s}
+    if result.out_of_fold:
+        intervals[result.dev_name] = result.out_of_fold.accuracy_interval
+    return [(name, score, intervals[name]) for name, score in scores.items() if score]
+
+
+def score_row(name: str, score: Score, interval: Interval | None = None) -> tuple[str, ...]:
+    """Return one score as a row under `SCORE_HEADER`. The interval is by default Wilson's."""
     return (
         name,
         f"{score.count:,}",
         f"{score.accuracy:.1%}",
-        "{:.1%} to {:.1%}".format(*accuracy_interval(score.accuracy, score.count)),
+        "{:.1%} to {:.1%}".format(*interval or accuracy_interval(score.accuracy, score.count)),
         f"{score.balanced_accuracy:.1%}",
         f"{score.majority_accuracy:.1%}",
         f"{score.loss:.3f}",
@@ -66,11 +86,7 @@ def score_row(name: str, score: Score) -> tuple[str, ...]:
 
 def score_table(result: Result) -> TextTable:
     """Return the score of each split, and the gap."""
-    rows = [
-        score_row(name, score)
-        for name, score in (("train", result.train), ("dev", result.dev), ("test", result.test))
-        if score is not None
-    ]
+    rows = [score_row(*each) for each in scores_with_intervals(result)]
     gap = ("gap", "", f"{result.gap.accuracy:+z.1%}", "", "", "", f"{result.gap.loss:+z.3f}")
     return TextTable(SCORE_HEADER, [*rows, gap])
 
@@ -81,7 +97,13 @@ def class_table(result: Result) -> TextTable:
     if trimmed := len(classes) > _CLASSES_SHOWN:
         classes = sorted(classes, key=lambda scored: scored.f1)[:_CLASSES_SHOWN]
     return TextTable(
-        ("weakest on dev" if trimmed else "class on dev", "images", "precision", "recall", "F1"),
+        (
+            f"{'weakest' if trimmed else 'class'}, {result.dev_name}",
+            "images",
+            "precision",
+            "recall",
+            "F1",
+        ),
         [
             (c.name, f"{c.count:,}", f"{c.precision:.1%}", f"{c.recall:.1%}", f"{c.f1:.1%}")
             for c in classes
@@ -91,6 +113,12 @@ def class_table(result: Result) -> TextTable:
 
 def describe_stop(result: Result, recipe: Recipe) -> str:
     """Say which epoch was kept, and what that means for the scores."""
+    if result.out_of_fold:
+        return (
+            f"The model is fitted on all {result.train.count:,} images. Out of fold, each was "
+            f"scored by one of {result.out_of_fold.folds} models that never saw it or its "
+            "relatives, and it had no say in that model's backbone, lambda or temperature."
+        )
     kept = f"Kept epoch {result.best_epoch} of {result.epochs_run} ({result.seconds:.0f} s)."
     if recipe.early_stop:
         kept += " Dev chose it, so the dev score is a little optimistic."
@@ -101,12 +129,27 @@ def describe_stop(result: Result, recipe: Recipe) -> str:
     return kept
 
 
+def headline(result: Result) -> str:
+    """Give a run's held-out scores in one sentence."""
+    if not result.out_of_fold:
+        test = f" and {result.test.accuracy:.1%} on test" if result.test else ""
+        gap = f"a gap of {100 * result.gap.accuracy:z.1f} points"
+        return f"{result.dev.accuracy:.1%} on dev{test}, with {gap}."
+    low, high = result.out_of_fold.accuracy_interval
+    test = f", and {result.test.accuracy:.1%} on test" if result.test else ""
+    return f"{result.dev.accuracy:.1%} cross-validated ({low:.1%} to {high:.1%}){test}."
+
+
 def show_result(result: Result, recipe: Recipe) -> None:
     """Print a run's scores, and what they suggest."""
     show_table(score_table(result))
     show_table(class_table(result))
     say()
+    if result.out_of_fold:
+        say(headline(result), style="bold")
     say(describe_stop(result, recipe))
+    if result.uncorrected:
+        say(CORRECTIONS_FLATTER, style="yellow")
     for finding in diagnose(result, recipe):
         say(finding, style="bold")
 
@@ -134,3 +177,16 @@ def show_files(folder: Path) -> None:
             ("Export", describe_export(folder) if exported else export),
         ]
     )
+
+
+def show_way_to_the_best(result: Result, settings: TrainSettings) -> None:
+    """After a poor run from scratch on the user's images, print the command that does better."""
+    is_from_scratch = settings.model != "pretrained" and not settings.network
+    if settings.data and is_from_scratch and result.dev.balanced_accuracy < _POOR:
+        say("\nOn photos, a pretrained backbone is usually far more accurate. This fits one:")
+        say(f"  fitgap tune {data_options(settings)}")
+
+
+def data_options(settings: DataSettings) -> str:
+    """Return the options by which a backbone's job gets the same images, at its own size."""
+    return as_options(replace(project(settings, DataSettings), size=None))

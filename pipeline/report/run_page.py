@@ -8,13 +8,22 @@ from fitgap.report.diagnosis import diagnose
 from fitgap.report.figures import BLUE, GREY, ORANGE, curve_figure, interval_figure
 from fitgap.report.page import write_page
 from fitgap.report.predictions import save_records, save_review
-from fitgap.report.run import class_table, describe_stop, score_table, setup_fields
+from fitgap.report.run import (
+    CORRECTIONS_FLATTER,
+    class_table,
+    describe_stop,
+    headline,
+    score_table,
+    scores_with_intervals,
+    setup_fields,
+)
+from fitgap.report.solution import attempt_table, describe_solution, save_solution
 from fitgap.report.tuning import candidate_table, describe_search
-from fitgap.scoring.intervals import accuracy_interval
 from fitgap.scoring.metrics import ClassScore
 from fitgap.scoring.review import PICTURES
 from fitgap.settings import TrainSettings
 from fitgap.study.tuning.selection import Tuning
+from fitgap.study.tuning.solution import Solution
 from fitgap.training.result import Epoch, read_result
 
 
@@ -22,36 +31,32 @@ def write_run_page(folder: Path) -> None:
     """Write a run's page, figures and tables."""
     settings = read_json(folder / "settings.json", TrainSettings)
     result = read_result(folder, settings)
-    splits = (
-        ("train", result.train, BLUE),
-        ("dev", result.dev, ORANGE),
-        ("test", result.test, GREY),
-    )
-    scores = [
-        (name, s, accuracy_interval(s.accuracy, s.count), colour)
-        for name, s, colour in splits
-        if s is not None
-    ]
-
+    scores = scores_with_intervals(result)
     write_csv(
         folder / "scores.csv",
         ("split", "count", "accuracy", "low", "high", "balanced_accuracy", "loss"),
         [
             (name, s.count, s.accuracy, *ends, s.balanced_accuracy, s.loss)
-            for name, s, ends, _ in scores
+            for name, s, ends in scores
         ],
     )
     save_records(folder / "classes.csv", ClassScore, result.per_class["dev"])
-    save_records(folder / "history.csv", Epoch, result.history)
-    bars = [(name, 100 * s.accuracy, (100 * lo, 100 * hi), c) for name, s, (lo, hi), c in scores]
+    colours = {"train": BLUE, result.dev_name: ORANGE}
+    bars = [
+        (name, 100 * s.accuracy, (100 * low, 100 * high), colours.get(name, GREY))
+        for name, s, (low, high) in scores
+    ]
     figures = {
         "gap": interval_figure("Accuracy, with 95% intervals", "%", bars),
-        "accuracy": curve_figure("Accuracy", result.history, "accuracy", result.best_epoch),
-        "loss": curve_figure(
-            "Loss, without the penalty", result.history, "loss", result.best_epoch
-        ),
         **save_review(folder, result.review, result.classes),
     }
+    solution = read_json(folder / Solution.FILE, Solution) if result.out_of_fold else None
+    if solution:
+        figures |= save_solution(folder, solution)
+    else:
+        save_records(folder / "history.csv", Epoch, result.history)
+        for measure, title in (("accuracy", "Accuracy"), ("loss", "Loss, without the penalty")):
+            figures[measure] = curve_figure(title, result.history, measure, result.best_epoch)
     tuning = read_json(tuned, Tuning) if (tuned := folder / "tune.json").exists() else None
     if tuning:
         _save_candidates(folder / "candidates.csv", tuning)
@@ -60,6 +65,9 @@ def write_run_page(folder: Path) -> None:
         "run.html",
         figures,
         result=result,
+        headline=headline(result),
+        corrections=result.uncorrected and CORRECTIONS_FLATTER,
+        solution=solution and (describe_solution(solution), attempt_table(solution)),
         audit=read_json(folder / "audit.json", Audit),
         findings=diagnose(result, settings),
         stop=describe_stop(result, settings),

@@ -45,14 +45,16 @@ def describe_search(tuning: Tuning, has_test: bool) -> list[str]:
     ]
 
 
-def show_search_plan(settings: TuneSettings, image_count: int, names: list[str]) -> None:
+def show_search_plan(
+    settings: TuneSettings, folds: int, image_count: int, names: list[str]
+) -> None:
     """Print what a search will vary, and for how long."""
-    budget = f"{settings.minutes:g} min"
+    budget = f"{settings.search_seconds / 60:g} min"
     if settings.trials:
         budget += f" or {settings.trials} candidates"
     show_fields(
         [
-            ("Search", f"{settings.folds} folds of {image_count:,} images, up to {budget}"),
+            ("Search", f"{folds} folds of {image_count:,} images, up to {budget}"),
             ("", " ".join(map(option, names))),
         ]
     )

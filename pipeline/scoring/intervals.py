@@ -15,8 +15,12 @@ ERROR_RATE_TO_STOP, ERROR_RATE_AT_END = 0.007, 0.03
 POWER = 0.8
 NEGLIGIBLE = 0.05  # of the reference's Brier score
 
+# Folds share training images, so their answers vary together more than a test set's (Bates,
+# Hastie and Tibshirani, 2023).
+_SHARED_TRAINING = 1.2
 _ROUNDING = 1e-6  # which alone can separate two arms that give the same answers
 
+Interval = tuple[float, float]
 Verdict = Literal["baseline", "helps", "hurts", "negligible", "unclear"]
 
 
@@ -40,12 +44,26 @@ class Estimate:
         return (self.high - self.low) / 2
 
 
-def accuracy_interval(accuracy: float, count: int) -> tuple[float, float]:
-    """Return Wilson's 95% interval for an accuracy on so many images."""
-    from scipy.stats import binomtest  # slow to import, and only reports need it
+def accuracy_interval(accuracy: float, count: float) -> Interval:
+    """Return Wilson's 95% interval. Unlike SciPy's, its count need not be a whole number."""
+    prior = ndtri(1 - ERROR_RATE / 2) ** 2 / count
+    centre = accuracy + prior / 2
+    reach = np.sqrt(prior * accuracy * (1 - accuracy) + prior**2 / 4)
+    low, high = np.clip(np.array([centre - reach, centre + reach]) / (1 + prior), 0, 1).tolist()
+    return min(low, accuracy), max(high, accuracy)
 
-    interval = binomtest(round(accuracy * count), count).proportion_ci(method="wilson")
-    return float(interval.low), float(interval.high)
+
+def cross_validated_interval(is_right: np.ndarray, groups: np.ndarray) -> Interval:
+    """Return an interval for a final model's accuracy, from its folds' answers for each image.
+
+    It is Wilson's, on as many independent images as the answers are worth (Kish, 1965).
+    """
+    accuracy = float(is_right.mean())
+    by_group = np.square(np.bincount(groups, is_right - accuracy)).sum()
+    by_image = len(is_right) * accuracy * (1 - accuracy)
+    # With no mistake to show how relatives agree, they are taken to agree wholly.
+    design_effect = by_group / by_image if by_image else len(groups) / len(np.unique(groups))
+    return accuracy_interval(accuracy, len(is_right) / max(1, design_effect) / _SHARED_TRAINING)
 
 
 @dataclass(frozen=True)

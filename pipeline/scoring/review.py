@@ -8,6 +8,7 @@ from fitgap.data.collection import Collection
 from fitgap.scoring.metrics import confusion_matrix
 
 PICTURES = 12  # that a page shows of any list of predictions
+TRUSTED_ACCURACY = 0.9  # from which a model's surest mistakes may well be the labels'
 _BINS = 10
 _MISTAKES = 200
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Answers:
         scores: of the images that came with a label, by the split that they came in, or "all".
             Images that the run learnt from, and that would flatter those, are under `SEEN`.
         unknown_labels: how many images have each label that is no class of the model's.
+        uncorrected: `scores` with the original labels, if there were corrections.
     """
 
     classes: tuple[str, ...]
@@ -31,6 +32,7 @@ class Answers:
     skipped: list[Skipped]
     scores: dict[str, Score]
     unknown_labels: dict[str, int]
+    uncorrected: dict[str, Score] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"Answers({len(self.paths):,} images: {some(self.labels, 5)})"

@@ -56,7 +56,8 @@ def export_saved_model(
     signatures = {"serving_default": serve, "encoded": serve_encoded}
     with replacing(destination.resolve()) as draft:
         try:
-            tf.saved_model.save(module, str(draft), signatures)
+            options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+            tf.saved_model.save(module, str(draft), signatures, options)
         except tf.errors.OpError as error:  # such as a full disk
             raise OSError(error.message) from error
         loaded = tf.saved_model.load(str(draft))
@@ -81,21 +82,28 @@ def _check_images(
 
 
 def _check_files(loaded: Any, files: Mapping[str, bytes], framing: Framing) -> list[str]:
-    refused = []
-    for name, content in files.items():
-        with ignoring_warnings():
-            pixels = decode_pixels(content, framing)
-        try:
-            served = loaded.signatures["encoded"](files=[content])["probabilities"]
-        except tf.errors.InvalidArgumentError:
-            served = None
-        if served is None or isinstance(pixels, str):
-            refused.append(name)
-            continue
-        wanted = loaded.signatures["serving_default"](images=pixels[None])["probabilities"]
-        if not (error := np.abs(served - wanted).max()) <= FILE_TOLERANCE:
-            raise FitgapError(
-                f"The export failed its check: for {name}, its encoded signature is {error:.2g} in "
-                "probability away from fitgap predict."
-            )
-    return refused
+    with ignoring_warnings():
+        decoded = {name: decode_pixels(content, framing) for name, content in files.items()}
+    readable = {name: files[name] for name in files if not isinstance(decoded[name], str)}
+    if served := _served(loaded, readable):
+        images = np.stack([decoded[name] for name in served])
+        wanted = loaded.signatures["serving_default"](images=images)["probabilities"].numpy()
+        for (name, answer), own in zip(served.items(), wanted, strict=True):
+            if not (error := np.abs(answer - own).max()) <= FILE_TOLERANCE:
+                raise FitgapError(
+                    f"The export failed its check: for {name}, its encoded signature is "
+                    f"{error:.2g} in probability away from fitgap predict."
+                )
+    return [name for name in files if name not in served]
+
+
+def _served(loaded: Any, files: Mapping[str, bytes]) -> dict[str, np.ndarray]:
+    """The answers for the files that it does not refuse. One refusal fails a whole request."""
+    if not files:
+        return {}
+    try:
+        answers = loaded.signatures["encoded"](files=tf.constant([*files.values()]))
+    except tf.errors.InvalidArgumentError:
+        alone = (_served(loaded, {name: files[name]}) for name in files if len(files) > 1)
+        return {name: answer for each in alone for name, answer in each.items()}
+    return dict(zip(files, answers["probabilities"].numpy(), strict=True))

@@ -6,6 +6,7 @@ from fitgap.settings.commands import (
     ExplainSettings,
     ExportSettings,
     PredictSettings,
+    ReviewSettings,
     TrainSettings,
     TuneSettings,
 )
@@ -20,6 +21,7 @@ __all__ = [
     "ExportSettings",
     "PredictSettings",
     "Recipe",
+    "ReviewSettings",
     "TrainSettings",
     "TuneSettings",
 ]

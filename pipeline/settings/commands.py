@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from tyro.conf import Positional, UseAppendAction, arg
 
@@ -80,19 +80,36 @@ class CompareSettings(CrossValidated):
 
 @dataclass(frozen=True, kw_only=True)
 class TuneSettings(CrossValidated):
-    """Search for the best strengths and rate, then train with them. What you give stays fixed."""
+    """Find the best model for the data, and fit it. What you give stays fixed."""
 
     topic = ""
 
+    model: Literal["auto", "logistic", "mlp", "cnn", "fastnet", "pretrained"] = "auto"  # type: ignore[assignment]
+    """The network. auto is a frozen backbone if one can be had, and otherwise fastnet."""
     augment: tuple[Augmentation, ...] = ("auto-flip", "zoom", "shift")
-    folds: Several = 5
-    """Folds of the cross-validation."""
+    folds: Several | None = None
+    """Folds of the cross-validation. Default: 5, or 10 for a frozen backbone on a small set."""
     repeats: Count = 1
     """Times that each candidate's cross-validation is repeated, on new folds."""
-    minutes: Positive = 10
-    """Time for the search. It always finishes one candidate."""
+    minutes: Positive | None = None
+    """Time for the search. Default: 10, but a frozen backbone then tries nothing further."""
     trials: Count | None = None
     """Stop sooner, after this many candidates."""
+
+    @property
+    def search_seconds(self) -> float:
+        """The time for a search by gradient steps."""
+        return 60 * (self.minutes or 10)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewSettings(DataSettings):
+    """Find the labels that are probably wrong, and make a page on which to mend them."""
+
+    backbone: str | None = None
+    """dinov2-small (default), efficientnet-b0, resnet18, a hub name or a folder."""
+    out: Path | None = None
+    """Folder for the results. Default: a new one under runs/."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +138,8 @@ class PredictSettings(Checked):
     """Image files, folders or archives, or anything that --data takes."""
     image_root: Path | None = None
     """CSV: the folder that its paths start from. Default: the CSV's own."""
+    corrections: Path | None = None
+    """Score with the labels in this corrections.csv, and with the original ones too."""
     out: Path | None = None
     """A CSV file for the answers. Without it, the first few are shown."""
 

@@ -22,6 +22,8 @@ class Reading(Checked):
     """A folder, zip, tar, CSV, .h5, .npz or tfds:NAME. Default: a built-in drawn sample."""
     positive: str | None = None
     """Train this class against all the others."""
+    corrections: Path | None = None
+    """Relabel or drop the images in this corrections.csv, as review saves it."""
     labels_from: str | None = None
     """Folders: where the classes are, if unclear. A level of folders (1, 2), names, or a table."""
     image_root: Path | None = None

@@ -15,6 +15,7 @@ from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, Pri
 
 from fitgap.errors import FitgapError
 from fitgap.settings.checks import Checked, choices, option
+from fitgap.settings.presets import MODELS_WITH_PRESETS
 from fitgap.settings.strengths import STRENGTHS
 
 Settings = TypeVar("Settings", bound=Checked)
@@ -82,6 +83,12 @@ def parse_options(
     return kind(**given)
 
 
+def named_options(arguments: Sequence[str]) -> set[str]:
+    """Return the fields that a command line sets, whether or not to their defaults."""
+    names = (word[2:].partition("=")[0] for word in arguments if word.startswith("--"))
+    return {name.replace("-", "_").removeprefix("no_") for name in names}
+
+
 def _helps_and_topics(kind: type[Checked]) -> tuple[dict[str, str], dict[str, str]]:
     """A field has the topic of the class that first declares it, and its latest docstring."""
     helps: dict[str, str] = {}
@@ -134,10 +141,12 @@ def as_typed(value: object) -> str:
 
 def as_options(settings: Any) -> str:
     """Return the options that give `settings`, quoted for a shell. Defaults are left out."""
+    # Such a model has other defaults, unless these two are given.
+    stated = ("reg", "augment") if getattr(settings, "model", "") in MODELS_WITH_PRESETS else ()
     words = []
     for each in _common_first(settings):
         value, name = getattr(settings, each.name), option(each.name)
-        if value == each.default:
+        if value == each.default and each.name not in stated:
             continue
         if isinstance(value, bool):
             words.append(name if value else f"--no-{name[2:]}")

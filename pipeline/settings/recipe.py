@@ -14,6 +14,7 @@ from fitgap.settings.strengths import (
     Regularisers,
 )
 
+AUTO_MODEL = "auto"  # which only tune has, and settles before anything is planned
 Regulariser = Annotated[str, OneOf(REGULARISERS)]
 Augmentation = Annotated[str, OneOf(AUGMENTATIONS)]
 
@@ -41,7 +42,7 @@ class Network(Checked):
     l2_towards: Literal["pretrained", "zero"] | None = None
     """Fine-tuning: where L2 pulls the backbone's weights. Default: pretrained."""
     views: Count | None = None
-    """Frozen backbone: augmented views of each image. Default: 3, or 1 past 1,250 images."""
+    """Frozen backbone: augmented views of each image. With --augment: 3, or 1 past 1,250."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,9 +116,9 @@ class Recipe(Optimisation, Augmentations, Regularisers, Network):
                 remedy = f"add {strength.switch} to --{strength.listed_in}"
                 raise FitgapError(f"{option(name)} has no effect: {remedy}.")
         for name in ("model", "widths", "activation", "initializer", "precision"):
-            if self.network and getattr(self, name) != getattr(Recipe, name):
+            if self.network and getattr(self, name) not in (getattr(Recipe, name), AUTO_MODEL):
                 raise FitgapError(f"{option(name)} has no effect: --network brings its own.")
-        pretrained = self.model == "pretrained"
+        pretrained = self.model in ("pretrained", AUTO_MODEL) and not self.network
         for name, has_it, need in (
             ("unfrozen", self.network, "--network"),
             ("backbone", pretrained, "--model pretrained"),

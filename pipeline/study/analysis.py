@@ -37,7 +37,8 @@ Load = Callable[[str, Fold, float], Outcome | None]
 Scored = list[ScoredFold]
 
 _NOTABLE = 0.02
-_ACTED = 0.05  # a change in training loss, at any epoch
+# A change in training loss, at any epoch. Where the reference learns little, a share of its fall.
+_ACTED, _ACTED_SHARE = 0.05, 0.1
 
 
 class _Means(NamedTuple):
@@ -90,7 +91,7 @@ def analyse(
     reference = next(iter(whole))
     allowances = _allowances(collection, [*whole.values()], together)
     results = [
-        _arm_result(collection, arm, own, reference, whole[reference], allowances)
+        _arm_result(collection, arm, own, reference, whole[reference], allowances, design.dropped)
         for arm, own in whole.items()
     ]
     best = _best(results)
@@ -147,6 +148,7 @@ def _arm_result(
     reference: Arm,
     theirs: Scored,
     allowances: list[Allowance],
+    dropped: int,
 ) -> ArmResult:
     intervals_of, paired = _estimates(collection, own), theirs[: len(own)]
     changes = (_estimates(collection, own, paired, a)[n] for n, a in enumerate(allowances))
@@ -159,6 +161,10 @@ def _arm_result(
         means.train_accuracy - means.accuracy,
         sum(len(each.measures) for each in own if each.fold.repeat == 0),
     )
+    uncorrected = None
+    if collection.corrected:
+        lost = _Means(*(ours - _means(own, collection.original_labels))).accuracy
+        uncorrected = float(means.accuracy - lost) * count / (count + dropped)
     # With no mistakes there is no variance, which would claim certainty.
     low, high = intervals.accuracy_interval(means.accuracy, count)
     reach, gap_reach = intervals_of[ACCURACY].reach, intervals_of[GAP].reach
@@ -184,6 +190,7 @@ def _arm_result(
         repeats=own[-1].fold.repeat + 1,
         strengths={n: [each.outcome.strengths[n] for each in own] for n in arm.searched},
         cut_short=2 * sum(each.outcome.cut_short for each in own) > len(own),
+        uncorrected_accuracy=uncorrected,
     )
 
 
@@ -228,9 +235,11 @@ def _train_loss(scored: Scored) -> float:
 
 def _has_acted(own: Scored, reference: Scored) -> bool:
     """Whether the arm fitted its training images otherwise, on the way or in the end."""
-    epochs = zip(mean_curve(own), mean_curve(reference), strict=False)
-    changes = [ours.train_loss - theirs.train_loss for ours, theirs in epochs]
-    return max(map(abs, [*changes, _train_loss(own) - _train_loss(reference)])) >= _ACTED
+    ours, theirs = ([epoch.train_loss for epoch in mean_curve(arm)] for arm in (own, reference))
+    changes = [a - b for a, b in zip(ours, theirs, strict=False)]
+    largest = max(map(abs, [*changes, _train_loss(own) - _train_loss(reference)]))
+    fall = theirs[0] - min(theirs)
+    return largest >= (min(_ACTED, _ACTED_SHARE * fall) if fall else _ACTED)
 
 
 def _only_fits_less(change: Change) -> bool:

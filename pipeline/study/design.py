@@ -36,6 +36,7 @@ class Design:
     Attributes:
         pool: the images that take part, which is all but the test set.
         budget: the work to spend on undecided arms, or None if every arm runs on every fold.
+        dropped: how many images corrections took out of the pool.
     """
 
     arms: list[Arm]
@@ -44,6 +45,7 @@ class Design:
     fractions: list[float]
     problem: Problem
     budget: float | None
+    dropped: int = 0
 
     @property
     def recipes(self) -> list[Recipe]:

@@ -3,11 +3,9 @@
 from dataclasses import dataclass, field
 
 from fitgap.scoring.intervals import Estimate, Verdict
-from fitgap.scoring.review import Review
+from fitgap.scoring.review import TRUSTED_ACCURACY, Review
 from fitgap.settings import Recipe
 from fitgap.training.result import Epoch, Machine
-
-_TRUSTED_ACCURACY = 0.9
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,8 @@ class ArmResult:
         repeats: those that it ran, or None in a study from before they could differ.
         strengths: what each fold found, for each strength that was not given.
         cut_short: whether most of its runs reached their limit before they had converged.
+        uncorrected_accuracy: with the labels from before any corrections. No fold scores a dropped
+            image, so each counts as a mistake.
     """
 
     name: str
@@ -59,6 +59,7 @@ class ArmResult:
     repeats: int | None = None
     strengths: dict[str, list[float]] = field(default_factory=dict)
     cut_short: bool = False
+    uncorrected_accuracy: float | None = None
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Study:
     @property
     def can_doubt_labels(self) -> bool:
         """Whether the best arm is right so often that its surest mistakes may be the labels'."""
-        return self.has_learnt and self.best_arm.accuracy >= _TRUSTED_ACCURACY
+        return self.has_learnt and self.best_arm.accuracy >= TRUSTED_ACCURACY
 
     @property
     def best_arm(self) -> ArmResult:

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fitgap.data.collection import Collection
-from fitgap.data.relatives import groupings
-from fitgap.data.stratify import carve, deal_folds, joined, shuffled_groups
+from fitgap.data.relatives import groupings, workable_groups
+from fitgap.data.stratify import carve, deal_evenly, deal_folds, joined, shuffled_groups
 from fitgap.errors import FitgapError
+
+_FEWEST_NESTED = 3  # one to score, one to choose on and one to fit
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,28 @@ def plan_folds(dealing: Dealing, collection: Collection, pool: np.ndarray) -> li
         with suppress(FitgapError):
             return _deal(dealing, collection, groups, pool)
     return _deal(dealing, collection, certain, pool)
+
+
+def plan_even_folds(dealing: Dealing, collection: Collection, pool: np.ndarray) -> list[Fold]:
+    """Deal folds that need not each hold every class. Dropped images are scored, but not fitted."""
+    labels, kept = collection.labels, pool[collection.is_kept[pool]]
+    groups = workable_groups(collection.relatives, labels, pool, _FEWEST_NESTED)
+    if (found := len(np.unique(groups[kept]))) < _FEWEST_NESTED:
+        raise FitgapError(
+            f"Cross-validation needs {_FEWEST_NESTED} independent images or groups, and there are "
+            f"only {found}. audit.py shows which are related."
+        )
+    folds, none = [], np.empty(0, int)
+    for repeat in range(dealing.repeats):
+        shuffled = shuffled_groups(kept, groups, collection.digests, str((dealing.seed, repeat)))
+        dealt = deal_evenly(shuffled, labels, dealing.folds)
+        fold_of = np.arange(groups.max() + 1) % len(dealt)  # for a group that is dropped whole
+        for number, images in enumerate(dealt):
+            fold_of[groups[images]] = number
+        for number, images in enumerate(dealt):
+            train, scored = np.setdiff1d(kept, images), pool[fold_of[groups[pool]] == number]
+            folds.append(Fold(repeat, number, {1: train}, none, scored, dealing.seed))
+    return folds
 
 
 def fingerprint(folds: list[Fold], collection: Collection) -> str:

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from fitgap.settings import Recipe
+from fitgap.settings.presets import FASTNET_STRENGTHS
 from fitgap.settings.strengths import STRENGTHS, Search
 from fitgap.training.features import is_in_features
 from fitgap.training.plan import plan_optimisation
@@ -34,6 +35,8 @@ def usual_values(recipe: Recipe) -> dict[str, float]:
     """Return the point of the space that is the recipe with its defaults."""
     declared = {name: strength.default for name, strength in STRENGTHS.items()}
     usual: dict[str, Any] = declared | vars(plan_optimisation(recipe))
+    if recipe.model == "fastnet":
+        usual |= FASTNET_STRENGTHS
     return {name: usual[name] for name in search_space(recipe)}
 
 

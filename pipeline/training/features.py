@@ -70,6 +70,12 @@ class Features:
         """Return the row at which a view of the images begins."""
         return self.views.index(view) * (len(self.rows) // len(self.views))
 
+    def as_scored(self, test_flips: bool) -> np.ndarray:
+        """Return `[images, features]`. To a linear head, test flips are the mean of both views."""
+        views = self.rows.reshape(len(self.views), -1, self.rows.shape[-1])
+        plain = views[self.views.index(PLAIN)]
+        return (plain + views[self.views.index(MIRRORED)]) / 2 if test_flips else plain
+
     def training_rows(self, recipe: Recipe) -> list[int]:
         """Return the first row of each view that a recipe trains on."""
         return [self.first_row(view) for view in training_views(recipe, self.pool_count)]

@@ -1,7 +1,7 @@
 """The one way in which runs, studies and searches get a trained network."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -35,6 +35,12 @@ class Workload:
         """Return the features that stand in for the images in this recipe, if any do."""
         return self.features[name] if (name := cached_backbone(recipe)) else None
 
+    def scored_features(self, recipe: Recipe) -> np.ndarray:
+        """Return the `[images, features]` by which a frozen backbone's head answers."""
+        features = self.features_for(recipe)
+        assert features
+        return features.as_scored(recipe.test_flips)
+
 
 class Logits(Protocol):
     def __call__(self, positions: np.ndarray, exact: bool = False) -> np.ndarray:
@@ -58,6 +64,18 @@ class Fit:
     history: list[Epoch]
     best_epoch: int
     logits: Logits
+
+    def calibrated(self, temperature: float) -> "Fit":
+        """Return it with its last layer, and so its logits, divided by a temperature."""
+        last = f"{self.architecture.layer_names[-1]}/"
+        scaled = {
+            name: w / temperature for name, w in self.weights.items() if name.startswith(last)
+        }
+
+        def logits(positions: np.ndarray, exact: bool = False) -> np.ndarray:
+            return self.logits(positions, exact) / temperature
+
+        return replace(self, weights=self.weights | scaled, logits=logits)
 
 
 # Is shown the fit as it stands after each epoch, and says whether to end the run there.

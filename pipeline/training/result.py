@@ -42,18 +42,32 @@ class Machine:
 
 
 @dataclass(frozen=True)
+class OutOfFold:
+    """Marks a run that was fitted on train and dev together, and whose `dev` is cross-validated.
+
+    Attributes:
+        accuracy_interval: for the accuracy of the final model on new images, at 95%.
+    """
+
+    folds: int
+    accuracy_interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
 class Result(Generic[Family]):
     """The scores of a run, and what was trained.
 
     Attributes:
         per_class: for each split that has images.
-        best_epoch: the epoch whose weights were kept: without early stopping, the last.
+        best_epoch: the epoch whose weights were kept: without early stopping, the last. A solved
+            head has none, so 0.
         review: of the dev images. Studying the test set's mistakes would unseal it.
         seconds: spent in training and scoring.
         temperature: what the output layer was divided by, to calibrate it on dev.
         pixel_range: black and white, if the images came in arrays other than uint8.
         levels: the same for deep or dark images.
         backbones: the hub's commit of any that was used, or None for a folder.
+        uncorrected: "dev" and "test" as they were before any corrections, dropped images included.
     """
 
     classes: tuple[str, ...]
@@ -76,12 +90,20 @@ class Result(Generic[Family]):
     pixel_range: PixelRange | None = None
     levels: Levels = field(default_factory=Levels)
     backbones: dict[str, str | None] = field(default_factory=dict)
+    out_of_fold: OutOfFold | None = None
+    uncorrected: dict[str, Score] = field(default_factory=dict)
+
+    @property
+    def dev_name(self) -> str:
+        """What `dev` is called in reports."""
+        return "out of fold" if self.out_of_fold else "dev"
 
     def __repr__(self) -> str:
-        splits = {"train": self.train, "dev": self.dev, "test": self.test}
+        splits = {"train": self.train, self.dev_name: self.dev, "test": self.test}
         scores = (f"{name} {s.accuracy:.1%} of {s.count:,}" for name, s in splits.items() if s)
+        fitted = "solved" if self.out_of_fold else f"epoch {self.best_epoch} of {self.epochs_run}"
         return (
-            f"{self.architecture.describe()}; epoch {self.best_epoch} of {self.epochs_run}\n"
+            f"{self.architecture.describe()}; {fitted}\n"
             f"{', '.join(scores)}; gap {100 * self.gap.accuracy:z.1f} points"
         )
 

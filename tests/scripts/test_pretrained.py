@@ -3,7 +3,6 @@
 import json
 import os
 
-import keras
 import numpy as np
 import pytest
 
@@ -14,9 +13,9 @@ from fitgap.scripts import compare, explain, train, tune
 from fitgap.settings import Recipe
 from fitgap.study.training import Training
 from fitgap.training import extraction, features
-from support import picture, python, script, tinted, trainer_for
+from support import picture, python, script, tinted, tiny_backbone, trainer_for
 
-keras_hub = pytest.importorskip("keras_hub")
+pytest.importorskip("keras_hub")
 
 IMAGES, LABELS = tinted(60, side=12)
 EVERY = np.arange(60)
@@ -25,11 +24,7 @@ EVERY = np.arange(60)
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    keras.utils.set_random_seed(0)
-    backbone = keras_hub.models.ResNetBackbone([64], [3], [64], [1], [1], "basic_block")
-    backbone.save_to_preset(home / "backbone")
-    converter = keras_hub.layers.ResNetImageConverter(image_size=(16, 16), scale=1 / 64, offset=-2)
-    converter.save_to_preset(home / "backbone")
+    tiny_backbone(home / "backbone")
     np.savez(home / "set.npz", x=IMAGES, y=LABELS)
     return home
 
@@ -125,7 +120,8 @@ def test_a_search_and_its_final_run_take_the_same_views(home, monkeypatch, tmp_p
     monkeypatch.setattr(
         features.Features, "training_rows", lambda *a: counts.append(len(rows(*a))) or rows(*a)
     )
-    tune.main(options(home, f"--trials 1 --folds 2 --epochs 1 --workers 1 --out {tmp_path}"))
+    one_candidate = "--trials 1 --folds 2 --epochs 1 --workers 1"
+    tune.main(options(home, f"{one_candidate} --augment flip,zoom --out {tmp_path}"))
     assert counts == [2, 2, 2]
 
 

@@ -87,7 +87,7 @@ class Search:
     def take(self) -> FoldTrial | None:
         """Return the next task. Out of time, it goes on until one candidate has run every fold."""
         states = [candidate.state for candidate in _candidates(self._study)]
-        late = self.seconds > 60 * self._settings.minutes
+        late = self.seconds > self._settings.search_seconds
         if late and "complete" in states:
             return None
         if not self._waiting:
