@@ -19,7 +19,7 @@ from fitgap.serving.export_record import ExportRecord
 from fitgap.settings import DataSettings
 from fitgap.training.device.hardware import exact_float32
 
-_FEWEST_CHECKED, _MOST_CHECKED, _CHECKED_PIXELS = 4, 16, 2**17
+_FEWEST_CHECKED, _MOST_CHECKED, _CHECKED_PIXELS = 3, 16, 2**17
 
 
 def checked_count(architecture: Architecture) -> int:

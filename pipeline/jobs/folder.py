@@ -17,6 +17,7 @@ from fitgap.settings import Recipe
 
 RUNS = Path("runs")
 CHECKPOINT, JOURNAL, NETWORK = "checkpoint.npz", "search.log", "network.keras"
+SEARCH_RESULT = "tune.json"
 UNFINISHED = "unfinished"  # an empty file, in a job that has no checkpoint to show it
 _LOCK = ".lock"
 _SCRATCH = f"{SCRATCH_PREFIX}*"  # what `replacing` leaves when it is killed

@@ -13,12 +13,20 @@ from fitgap.models import hub
 from fitgap.models.architecture import ModelError
 from fitgap.report.review import Card, save_tables, show_review, write_review_page
 from fitgap.scoring.neighbours import nearest
-from fitgap.scoring.suspects import Doubts, LabelReview, Suspect, are_strays, doubts
+from fitgap.scoring.suspects import (
+    NEIGHBOURS,
+    Doubts,
+    LabelReview,
+    Suspect,
+    are_strays,
+    doubts,
+    likeness_of,
+)
 from fitgap.settings import ReviewSettings, TrainSettings
 from fitgap.study.folds import Dealing, plan_even_folds
 from fitgap.study.label_check import FOLDS, held_out_logits
 
-_LIKE, _NEIGHBOURS_SHOWN = 3, 4
+_NEIGHBOURS_SHOWN = 4
 _FEWEST_CARDS, _MOST_CARDS, _MOST_STRAY_CARDS = 20, 500, 100
 
 
@@ -35,9 +43,8 @@ def review(settings: ReviewSettings) -> LabelReview:
         features = plain_features(collection, backbone, everything)
         folds = plan_even_folds(Dealing(settings.seed, FOLDS, 1), collection, pool)
         doubt = doubts(held_out_logits(features, labels, folds), labels)
-        likeness = nearest(features, everything, pool, collection.groups, _LIKE).cosines.mean(
-            axis=1
-        )
+        cosines = nearest(features, everything, pool, collection.groups, NEIGHBOURS).cosines
+        likeness = likeness_of(cosines, np.bincount(labels[pool])[labels])
         judged = _judged(collection, splits, doubt, likeness)
 
         # What the user has decided already is not put to them again.

@@ -1,124 +1,31 @@
-"""`tune`: solve a frozen backbone's head, or else search and then train the chosen recipe."""
+"""`tune`: solve a frozen backbone's head, or else search for a recipe and train it."""
 
-import math
-from dataclasses import replace
-from pathlib import Path
-
-import numpy as np
-
-from fitgap.data.collection import Collection
-from fitgap.errors import FitgapError
-from fitgap.files import read_json, write_json
-from fitgap.jobs.earlier import began_before_0_3
-from fitgap.jobs.folder import JOURNAL, claim_folder, dated, is_finished, unfinished
-from fitgap.jobs.networks import prepare_workload, without_idle_dropout
-from fitgap.jobs.preparation import check_finished_job, prepare_data, settle_folds
+from fitgap.jobs.folder import JOURNAL, SEARCH_RESULT, claim_folder, dated, is_finished, unfinished
+from fitgap.jobs.preparation import check_finished_job
 from fitgap.jobs.saved_run import SavedRun
-from fitgap.jobs.saved_settings import as_begun, save_settings
+from fitgap.jobs.saved_settings import as_begun
 from fitgap.jobs.solve import solve
-from fitgap.jobs.train import finish_run, show_finished_run
-from fitgap.progress import progress_bar
-from fitgap.report.console import say
-from fitgap.report.run import data_options, show_files
-from fitgap.report.tuning import show_final_command, show_search, show_search_plan
-from fitgap.settings import Recipe, TrainSettings, TuneSettings
-from fitgap.settings.checks import project
+from fitgap.jobs.train import show_finished_run
+from fitgap.report.run import show_files, show_way_to_review
+from fitgap.settings import TuneSettings
 from fitgap.settings.presets import is_solvable
-from fitgap.study.design import FOLDS
-from fitgap.study.folds import Dealing, Fold, largest_train_count, plan_folds
-from fitgap.study.scheduling import open_pool, run_tasks
-from fitgap.study.space import search_space, with_values
-from fitgap.study.tuning.search import Search, read_journal
-from fitgap.study.tuning.selection import Tuning, select
 
 
 def tune(settings: TuneSettings) -> SavedRun:
-    """Run a search, or whatever is left of it, and train the recipe that it chooses."""
+    """Find and fit the best model, or do whatever is left of that."""
     begun = unfinished(settings, "tune", "result.json")
     with claim_folder(settings, dated("tune"), begun) as folder:
-        settings, concluded = as_begun(folder, settings), folder / "tune.json"
-        has_searched = concluded.exists() or (folder / JOURNAL).exists()
-        if is_solvable(settings) and not has_searched:
-            return _solved_run(settings, folder)
-        if concluded.exists() and is_finished(folder, "result.json"):
-            check_finished_job(settings, folder, [settings])
-            has_test = SavedRun.open(folder).result.test is not None
-            show_search(read_json(concluded, Tuning), has_test)
-            return show_finished_run(folder)
-        settings, collection, splits = prepare_data(settings, folder, [settings])
-        recipe = without_idle_dropout(project(settings, Recipe), collection)
-        dealing = Dealing(
-            settings.seed, settings.folds or FOLDS, settings.repeats, settings.dev_fraction
-        )
-        folds = plan_folds(dealing, collection, splits.unsealed)
-        settle_folds(folder, collection, folds)
-        # Once made, the choice stands: searching on after seeing the test score would unseal it.
-        if not concluded.exists():
-            write_json(
-                concluded, _search(settings, recipe, collection, splits.unsealed, folds, folder)
-            )
-        tuning = read_json(concluded, Tuning)
+        settings = as_begun(folder, settings)
+        has_searched = any((folder / name).exists() for name in (JOURNAL, SEARCH_RESULT))
+        if has_searched or not is_solvable(settings):
+            from fitgap.jobs.search import search_and_train  # Optuna is slow to import
 
-        chosen = with_values(recipe, tuning.chosen.values)
-        final = replace(project(settings, TrainSettings), **vars(chosen))
-        save_settings(folder, final)
-        show_search(tuning, has_test=len(splits.test) > 0)
+            return search_and_train(settings, folder)
         if is_finished(folder, "result.json"):
+            check_finished_job(settings, folder, [settings], pool_dev=True, has_dev=False)
             return show_finished_run(folder)
-        show_final_command(final)
-        return finish_run(final, collection, splits, folder, calibrate=True)
-
-
-def _solved_run(settings: TuneSettings, folder: Path) -> SavedRun:
-    if is_finished(folder, "result.json"):
-        check_finished_job(settings, folder, [settings], pool_dev=True, has_dev=False)
-        return show_finished_run(folder)
-    solve(settings, folder)
+        solve(settings, folder)
     show_files(folder)
     run = SavedRun.open(folder)
-    if run.result.review.mistakes and settings.data:
-        say("\nSome of its mistakes may be the labels'. This finds and mends those:")
-        say(f"  fitgap review {data_options(settings)}")
+    show_way_to_review(run.result, settings)
     return run
-
-
-def _search(
-    settings: TuneSettings,
-    recipe: Recipe,
-    collection: Collection,
-    images: np.ndarray,
-    folds: list[Fold],
-    folder: Path,
-) -> Tuning:
-    count = len(images)
-    if began_before_0_3(folder) and (tuning := _conclude_earlier_search(settings, count, folder)):
-        return tuning
-    show_search_plan(settings, folds[-1].number + 1, count, list(search_space(recipe)))
-    workload = prepare_workload(collection, [recipe], images, largest_train_count(folds))
-    with open_pool(workload, settings.workers, settings.ray) as pool:
-        search = Search(settings, recipe, folds, folder / JOURNAL)
-        with progress_bar(
-            "Seconds", round(settings.search_seconds), int(search.seconds)
-        ) as advance:
-            for task, score in run_tasks(search.take, pool):
-                search.report(task, score)
-                advance(status=f"candidate {task.candidate}", to=int(search.seconds))
-    return search.conclude(count)
-
-
-def _conclude_earlier_search(
-    settings: TuneSettings, image_count: int, folder: Path
-) -> Tuning | None:
-    """Its scores were calibrated otherwise, so no new candidate can be ranked among them."""
-    candidates, seconds = read_journal(folder / JOURNAL)
-    if not any(candidate.folds for candidate in candidates):
-        return None
-    states = [candidate.state for candidate in candidates if candidate.state != "unfinished"]
-    is_spent = seconds > settings.search_seconds or len(states) >= (settings.trials or math.inf)
-    if "complete" in states and is_spent:
-        return select(candidates, image_count, seconds)
-    choose = " To choose among those that it has, add --trials 1." if "complete" in states else ""
-    raise FitgapError(
-        f"{folder} was begun by an earlier fitgap, which scored candidates otherwise. "
-        f"It is left as it is. To start afresh, give a new --out.{choose}"
-    )

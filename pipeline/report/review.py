@@ -16,10 +16,10 @@ from fitgap.files import guard_cell
 from fitgap.report.console import counted, say, show_fields, show_list
 from fitgap.report.page import write_page
 from fitgap.report.predictions import save_records
-from fitgap.report.run import data_options
 from fitgap.scoring.review import TRUSTED_ACCURACY
 from fitgap.scoring.suspects import LabelReview, Suspect
 from fitgap.settings import ReviewSettings
+from fitgap.settings.options import as_options
 
 _THUMBNAIL = (224, 224)
 
@@ -50,7 +50,8 @@ def caution(found: LabelReview) -> str:
 
 def next_command(settings: ReviewSettings) -> str:
     """Return the command that uses the saved corrections."""
-    return f"fitgap tune {data_options(replace(settings, corrections=Path(corrections.FILE)))}"
+    corrected = replace(settings, corrections=Path(corrections.FILE), out=None)
+    return f"fitgap tune {as_options(corrected)}"
 
 
 def show_review(found: LabelReview, settings: ReviewSettings, folder: Path) -> None:

@@ -15,7 +15,7 @@ from fitgap.report.diagnosis import diagnose
 from fitgap.scoring.intervals import Interval, accuracy_interval
 from fitgap.scoring.metrics import Score
 from fitgap.serving.export_record import ExportRecord
-from fitgap.settings import DataSettings, Recipe, TrainSettings
+from fitgap.settings import DataSettings, Recipe, ReviewSettings, TrainSettings, TuneSettings
 from fitgap.settings.checks import project
 from fitgap.settings.options import as_options
 from fitgap.settings.strengths import STRENGTHS
@@ -184,9 +184,11 @@ def show_way_to_the_best(result: Result, settings: TrainSettings) -> None:
     is_from_scratch = settings.model != "pretrained" and not settings.network
     if settings.data and is_from_scratch and result.dev.balanced_accuracy < _POOR:
         say("\nOn photos, a pretrained backbone is usually far more accurate. This fits one:")
-        say(f"  fitgap tune {data_options(settings)}")
+        say(f"  fitgap tune {as_options(replace(project(settings, DataSettings), size=None))}")
 
 
-def data_options(settings: DataSettings) -> str:
-    """Return the options by which a backbone's job gets the same images, at its own size."""
-    return as_options(replace(project(settings, DataSettings), size=None))
+def show_way_to_review(result: Result, settings: TuneSettings) -> None:
+    """After mistakes on the user's images, print the command that checks their labels."""
+    if settings.data and result.review.mistakes:
+        say("\nSome of its mistakes may be the labels'. This finds and mends those:")
+        say(f"  fitgap review {as_options(replace(project(settings, ReviewSettings), out=None))}")

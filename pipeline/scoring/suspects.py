@@ -7,7 +7,8 @@ import numpy as np
 
 from fitgap.scoring.metrics import cross_entropy
 
-_STRAY_FENCE = 2.0  # interquartile ranges below the lower quartile
+NEIGHBOURS = 10  # enough to see past a few strays that resemble each other
+_STRAY_FENCE = 1.5  # interquartile ranges below the lower quartile
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,12 @@ def doubts(logits: np.ndarray, labels: np.ndarray) -> Doubts:
     others[np.arange(len(labels)), labels] = -np.inf
     is_disputed = logits.argmax(axis=1) != labels
     return Doubts(cross_entropy(logits, labels), others.argmax(axis=1), is_disputed)
+
+
+def likeness_of(cosines: np.ndarray, class_sizes: np.ndarray) -> np.ndarray:
+    """Return the mean of each image's nearest cosines, over no more than its class could supply."""
+    counts = np.clip(class_sizes - 1, 1, cosines.shape[1])
+    return cosines.cumsum(axis=1)[np.arange(len(counts)), counts - 1] / counts
 
 
 def are_strays(likeness: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Writes a SavedModel, and keeps it only if it gives the right answers once reloaded."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -61,8 +62,11 @@ def export_saved_model(
         except tf.errors.OpError as error:  # such as a full disk
             raise OSError(error.message) from error
         loaded = tf.saved_model.load(str(draft))
-        _check_images(loaded, classes, images, probabilities)
-        return _check_files(loaded, files, framing)
+        with ThreadPoolExecutor(1) as other:  # each signature's first call takes one core a while
+            checked = other.submit(_check_images, loaded, classes, images, probabilities)
+            refused = _check_files(loaded, files, framing)
+        checked.result()
+        return refused
 
 
 def _check_images(
