@@ -91,10 +91,10 @@ def main() -> None:
         rows = np.array([headline(data, features, *subset(data, images, *c)) for c in cases])
         hits, widths, optimism, overconfidence = rows.T
         print(
-            f"{name}: {hits.sum():.0f} of {len(rows)} intervals cover, at {widths.mean():.2f} times "
-            f"Wilson's width (at most {widths.max():.2f}). Less the accuracy on the rest, the "
-            f"headline is {optimism.mean():+.1%} and the confidence {overconfidence.mean():+.1%} "
-            f"({np.abs(overconfidence).mean():.1%} either way)."
+            f"{name}: {hits.sum():.0f} of {len(rows)} intervals cover, at {widths.mean():.2f} "
+            f"times Wilson's width (at most {widths.max():.2f}). Less the accuracy on the rest, "
+            f"the headline is {optimism.mean():+.1%} and the confidence "
+            f"{overconfidence.mean():+.1%} ({np.abs(overconfidence).mean():.1%} either way)."
         )
         for size in (500, IMAGES):
             pools = (subset(data, images, size, seed)[0] for seed in range(FLIPPINGS))

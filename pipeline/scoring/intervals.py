@@ -63,7 +63,11 @@ def cross_validated_interval(is_right: np.ndarray, groups: np.ndarray) -> Interv
     by_image = len(is_right) * accuracy * (1 - accuracy)
     # With no mistake to show how relatives agree, they are taken to agree wholly.
     design_effect = by_group / by_image if by_image else len(groups) / len(np.unique(groups))
-    return accuracy_interval(accuracy, len(is_right) / max(1, design_effect) / _SHARED_TRAINING)
+    count, z = len(is_right) / max(1, design_effect) / _SHARED_TRAINING, ndtri(1 - ERROR_RATE / 2)
+    # After a mistake or two Wilson's upper end is too low, so that end is Agresti and Coull's.
+    centre = (accuracy * count + z**2 / 2) / (count + z**2)
+    high = centre + z * np.sqrt(centre * (1 - centre) / (count + z**2))
+    return accuracy_interval(accuracy, count)[0], min(1.0, float(high))
 
 
 @dataclass(frozen=True)
