@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from fitgap.scoring.review import ConfidenceBin
 from fitgap.training.result import Epoch
@@ -33,7 +33,8 @@ def as_percent(axes: Axes) -> None:
 def log_x(axes: Axes) -> None:
     """With plain numbers, since typesetting powers of ten takes a second."""
     axes.set_xscale("log")
-    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_major_locator(LogLocator(base=100))
+    axes.xaxis.set_major_formatter("{x:,.10g}")
     axes.minorticks_off()
 
 
@@ -42,14 +43,16 @@ def _percent(share: float, position: float) -> str:
     return f"{round(100 * share, 3):zg}%"
 
 
-def curve_figure(title: str, history: Sequence[Epoch], measure: str, kept_epoch: int) -> Figure:
+def curve_figure(
+    title: str, history: Sequence[Epoch], measure: str, kept_epoch: int, dev_name: str = "dev"
+) -> Figure:
     """Draw the train and dev curves of `measure`, which is "accuracy" or "loss"."""
     figure, axes = new_figure(title, "epoch", measure, height=2.8)
     numbers = [epoch.number for epoch in history]
     marker = "." if len(history) < 15 else ""
-    for split, colour in (("train", BLUE), ("dev", ORANGE)):
+    for split, label, colour in (("train", "train", BLUE), ("dev", dev_name, ORANGE)):
         values = [getattr(epoch, f"{split}_{measure}") for epoch in history]
-        axes.plot(numbers, values, color=colour, label=split, marker=marker)
+        axes.plot(numbers, values, color=colour, label=label, marker=marker)
     axes.axvline(kept_epoch, color=GREY, linestyle="--", label=f"kept: epoch {kept_epoch}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if measure == "accuracy":

@@ -114,7 +114,9 @@ def _gaps_figure(study: Study) -> Figure:
 
 def _curve_figures(study: Study) -> dict[str, Figure]:
     figures = {
-        f"curves-{arm.name}": draw.curve_figure(arm.name, arm.curve, "loss", arm.kept_epoch)
+        f"curves-{arm.name}": draw.curve_figure(
+            arm.name, arm.curve, "loss", arm.kept_epoch, "held out"
+        )
         for arm in study.arms
     }
     highest = max(figure.axes[0].get_ylim()[1] for figure in figures.values())

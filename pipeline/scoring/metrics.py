@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax
 
+_ROWS_AT_ONCE = 4096
+
 
 @dataclass(frozen=True)
 class Score:
@@ -42,6 +44,12 @@ class ClassScore:
 
 def cross_entropy(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return the loss of each image."""
+    starts = range(0, len(labels), _ROWS_AT_ONCE)  # a thousand classes would take gigabytes
+    parts = (slice(start, start + _ROWS_AT_ONCE) for start in starts or [0])
+    return np.concatenate([_losses(logits[part], labels[part]) for part in parts])
+
+
+def _losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return -log_softmax(logits.astype(float), axis=1)[np.arange(len(labels)), labels]
 
 

@@ -131,3 +131,11 @@ def test_with_shuffled_labels_every_arm_scores_at_chance(tmp_path):
         assert arm.accuracy_interval[0] < 0.5 < arm.accuracy_interval[1]
         assert abs(arm.accuracy - 0.5) < 0.07 and arm.verdict in ("baseline", *NO_EFFECT)
     assert next(arm for arm in study.arms if arm.name == "l1").gap_closed_by_fitting_less
+
+
+def test_where_the_baseline_barely_learns_a_strength_can_still_act(tmp_path):
+    arms = ("faint: --reg l2 --l2 1e-9", "firm: --reg l1 --l1 1")
+    slow = {"model": "logistic", "widths": None, "learning_rate": 3e-4, "folds": 3, "repeats": 1}
+    baseline, faint, firm = study_of(tmp_path, *tinted(100), arm=arms, **slow)().arms
+    assert abs(firm.train_loss - baseline.train_loss) < 0.05
+    assert (faint.acted, firm.acted) == (False, True)
