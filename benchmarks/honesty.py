@@ -40,7 +40,7 @@ def subset(data: Collection, images: np.ndarray, size: int, seed: int) -> list[n
 def headline(data: Collection, features: np.ndarray, pool: np.ndarray, rest: np.ndarray) -> list:
     """Return the interval's hit, its width over Wilson's, and two errors on the rest."""
     folds = plan_even_folds(Dealing(0, usual_folds(len(pool)), 1), data, pool)
-    heads, nested = FoldHeads(features, data.labels, folds), Nested(folds)
+    heads, nested = FoldHeads(features, data.labels, len(data.classes), folds), Nested(folds)
     nested.consider(heads)
     is_right = nested.out_of_fold()[1].argmax(axis=1) == data.labels[pool]
     low, high = cross_validated_interval(is_right, data.groups[pool])
@@ -57,7 +57,9 @@ def flips_found(data: Collection, features: np.ndarray, pool: np.ndarray, seed: 
     flipped = random.choice(pool, len(pool) // 10, replace=False)
     labels[flipped] = (labels[flipped] + random.integers(1, classes, len(flipped))) % classes
     folds = plan_even_folds(Dealing(0, label_check.FOLDS, 1), replace(data, labels=labels), pool)
-    ours = -doubts(label_check.held_out_logits(features, labels, folds), labels).surprise[pool]
+    ours = -doubts(label_check.held_out_logits(features, labels, classes, folds), labels).surprise[
+        pool
+    ]
     theirs = [
         get_label_quality_scores(labels[pool], logistic(features, labels, folds, c)[pool])
         for c in (1.0, 0.003)  # its usual classifier, and one that is regularised to suit

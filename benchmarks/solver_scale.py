@@ -28,7 +28,7 @@ collection = SimpleNamespace(
 
 began = time.perf_counter()
 folds = plan_even_folds(Dealing(0, usual_folds(IMAGES), 1), collection, np.arange(IMAGES))
-heads, nested = FoldHeads(features, labels, folds), Nested(folds)
+heads, nested = FoldHeads(features, labels, CLASSES, folds), Nested(folds)
 nested.consider(heads)
 heads.path(), heads.learning_curve(heads.choose().strength)
 accuracy = score(nested.out_of_fold()[1], labels).accuracy

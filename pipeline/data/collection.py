@@ -78,13 +78,13 @@ class Collection:
     @property
     def duplicates(self) -> list[np.ndarray]:
         """Return the positions of each group of copies."""
-        return members(self.copies, fewest=2)
+        kept = (group[self.is_kept[group]] for group in members(self.copies, fewest=2))
+        return [group for group in kept if len(group) > 1]
 
     @property
     def label_conflicts(self) -> list[np.ndarray]:
         """Return the groups of copies whose labels disagree."""
-        kept = (group[self.is_kept[group]] for group in self.duplicates)
-        return [group for group in kept if len(set(self.labels[group])) > 1]
+        return [group for group in self.duplicates if len(set(self.labels[group])) > 1]
 
     @cached_property
     def is_kept(self) -> np.ndarray:
@@ -118,7 +118,8 @@ class Collection:
 
 def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Collection:
     """Read the data. Without a `--size`, large or mixed images are cut to `usual_side`."""
-    corrections = read_corrections(settings.corrections) if settings.corrections else None
+    file = settings.corrections
+    corrections = read_corrections(file, settings.data) if file else None
     with open_source(settings) as source:
         prepared = prepare(source, settings, usual_side)
     entries = prepared.entries
@@ -158,10 +159,15 @@ def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Col
     done = correct(corrections, collection.paths, prepared.digests, labels, number_of)
     if done.rows and not done.is_decided.any():
         raise FitgapError(
-            f"{settings.corrections} is for none of the images in {name}. It names "
+            f"{file} is for none of the images in {name}. It names "
             f"{some(done.unmatched, 3)}, where the data has {some(collection.paths, 2)}."
         )
     notes = [*collection.notes, done.describe()]
+    left = set(done.labels[~done.is_dropped].tolist())
+    if len(left) < 2:
+        raise FitgapError(f"{file} leaves {name} with fewer than two classes.")
+    if emptied := [each for number, each in enumerate(classes) if number not in left]:
+        notes.append(f"No image is left in {some(emptied)}. The model keeps an unused output.")
     return replace(collection, labels=done.labels, corrected=done, notes=notes)
 
 

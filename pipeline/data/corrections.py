@@ -1,8 +1,10 @@
 """corrections.csv: relabels or drops images by their content, and never changes their files."""
 
+import os
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 
@@ -51,18 +53,18 @@ class Corrected:
         done = f"Corrections: {relabelled:,} relabelled and {self.is_dropped.sum():,} dropped."
         if not self.unmatched:
             return done
-        return f"{done} Edited since, or not in the data: {some(self.unmatched, 3)}."
+        return f"{done} Not among these images, or edited since: {some(self.unmatched, 3)}."
 
 
-def read_corrections(file: Path) -> list[Correction]:
-    """Read the rows. Only `path` and `label` are needed: a row with no action relabels."""
+def read_corrections(file: Path, data: str | None = None) -> list[Correction]:
+    """Read the rows. One with no action relabels. A path may also lead into the folder `data`."""
     if not (file := Path(file).expanduser()).is_file():
         raise FitgapError(f"There is no file of corrections at {file}.")
     check_size(str(file), file.stat().st_size)
     sheet = parse_csv(str(file), file.read_bytes(), {})
     column_of = {simplify(name): at for at, name in enumerate(sheet.header)}
     column_of |= {role: found[0] for role, found in match_columns(sheet.header, {}).items()}
-    if not {"path", "label"} <= column_of.keys():
+    if "path" not in column_of or column_of.keys().isdisjoint({"label", "action"}):
         raise FitgapError(f"{file} has no header row with the columns path, label.")
     if "suggested" in column_of and "action" not in column_of:
         raise FitgapError(f"{file} is a list of suspects. Save {FILE} from the review's page.")
@@ -70,11 +72,18 @@ def read_corrections(file: Path) -> list[Correction]:
     rows: dict[tuple[str, str], Correction] = {}
     for (line, _), path, label, action, original, digest in zip(sheet.rows, *columns, strict=True):
         path, action = path.replace("\\", "/"), action.casefold() or RELABEL
+        if data and not digest:
+            path = _within(data, path)
         row = Correction(path, label, action, original, digest.casefold())
         earlier = rows.setdefault((row.path, row.digest), row)
         if fault := _fault(row, earlier):
             raise FitgapError(f"{file}, line {line}: {fault}.")
     return [*rows.values()]
+
+
+def _within(data: str, path: str) -> str:
+    whole, root = (PurePath(os.path.abspath(os.path.expanduser(p))) for p in (path, data))  # noqa: PTH100, PTH111
+    return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else path
 
 
 def _fault(row: Correction, earlier: Correction) -> str:
@@ -83,7 +92,7 @@ def _fault(row: Correction, earlier: Correction) -> str:
     if row.action == RELABEL and not row.label:
         return f"{row.path} has no label. Give it one, or the action {DROP}"
     if row.action == KEEP and row.original_label and row.label not in ("", row.original_label):
-        return f"{row.path} has a new label, so its action should be {RELABEL}"
+        return _new_label(row)
     if (row.action, row.label) != (earlier.action, earlier.label):
         return f"an earlier line says otherwise of {row.path}"
     return ""
@@ -96,27 +105,47 @@ def correct(
     labels: np.ndarray,
     class_numbers: dict[str, int],
 ) -> Corrected:
-    """Apply some corrections. A row is also for any identical copy with no row of its own.
+    """Apply some corrections.
 
     Args:
         class_numbers: the label that each name stands for.
     """
-    exact = {(row.path, row.digest): row for row in rows}
-    by_content = {row.digest: row for row in rows if row.action != KEEP}
-    by_content |= {row.digest: row for row in rows if row.digest not in by_content}
     numbers = {class_key(name): number for name, number in class_numbers.items()}
-    corrected, actions, used = labels.copy(), np.full(len(paths), "", "U7"), set()
-    for at, (path, digest) in enumerate(zip(paths, digests, strict=True)):
-        if row := exact.get((path, digest)) or exact.get((path, "")) or by_content.get(digest):
-            actions[at] = row.action
-            used.add(row)
-            if row.action != RELABEL:
-                continue
-            if class_key(row.label) not in numbers:
-                raise FitgapError(
-                    f"The corrections relabel {row.path} as {row.label}, which is not a class. "
-                    f"The classes: {some(class_numbers, 20)}."
-                )
-            corrected[at] = numbers[class_key(row.label)]
+    found, corrected = _row_of_each(rows, paths, digests, labels), labels.copy()
+    for at, row in found.items():
+        number = numbers.get(class_key(row.label))
+        if row.action == RELABEL and number is None:
+            raise FitgapError(
+                f"The corrections relabel {row.path} as {row.label}, which is not a class. "
+                f"The classes: {some(class_numbers, 20)}."
+            )
+        if row.action == RELABEL:
+            corrected[at] = number
+        elif row.action == KEEP and row.label and not row.original_label and number != labels[at]:
+            raise FitgapError(f"In the corrections, {_new_label(row)}.")
+    actions = np.array([found[at].action if at in found else "" for at in range(len(paths))])
+    used = set(found.values())
     unmatched = [row.path for row in rows if row not in used]
     return Corrected(rows, labels, corrected, actions == DROP, actions != "", unmatched)
+
+
+def _row_of_each(
+    rows: list[Correction], paths: Sequence[str], digests: Sequence[str], labels: np.ndarray
+) -> dict[int, Correction]:
+    """A row is also for identical copies, but to drop a misfiled copy spares the rightly filed."""
+    named = {(posixpath.normpath(row.path), row.digest): row for row in rows}
+    found = {}
+    for at, (path, digest) in enumerate(zip(map(posixpath.normpath, paths), digests, strict=True)):
+        if row := named.get((path, digest)) or named.get((path, "")):
+            found[at] = row
+    dropped_as = {row: labels[at] for at, row in found.items() if row.action == DROP}
+    by_content = {row.digest: row for row in sorted(rows, key=lambda row: row.action != KEEP)}
+    for at, digest in enumerate(digests):
+        row = by_content.get(digest) if digest else None
+        if row and dropped_as.get(row, labels[at]) == labels[at]:
+            found.setdefault(at, row)
+    return found
+
+
+def _new_label(row: Correction) -> str:
+    return f"{row.path} has a new label, so its action should be {RELABEL}"

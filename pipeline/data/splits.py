@@ -113,7 +113,8 @@ def make_splits(
 def check_splits(collection: Collection, splits: Splits) -> None:
     """Check that every class is trained on, and is in dev too if dev was carved from train."""
     labels, classes = collection.labels, collection.classes
-    if absent := set(range(len(classes))) - set(labels[splits.train]):
+    present = set(labels[collection.is_kept])  # corrections can empty a class
+    if absent := present - set(labels[splits.train]):
         number = min(absent)
         leaked = {leak.path for leak in splits.leaks}
         if any(collection.paths[image] in leaked for image in np.flatnonzero(labels == number)):
@@ -126,7 +127,7 @@ def check_splits(collection: Collection, splits: Splits) -> None:
     carved = collection.original_labels[splits.with_dropped("dev")]
     if splits.dev_is_carved and not len(splits.dev) and len(carved):
         raise FitgapError("The corrections drop every dev image.")
-    if splits.dev_is_carved and (absent := set(range(len(classes))) - set(carved)):
+    if splits.dev_is_carved and (absent := present - set(carved)):
         number = min(absent)
         images = splits.train[labels[splits.train] == number]
         count, groups = len(images), len(set(collection.certain_groups[images]))

@@ -11,7 +11,7 @@ from fitgap.jobs.networks import plain_features
 from fitgap.jobs.preparation import prepare_data
 from fitgap.models import hub
 from fitgap.models.architecture import ModelError
-from fitgap.report.review import Card, save_tables, show_review, write_review_page
+from fitgap.report.review import Card, Cards, save_tables, show_review, write_review_page
 from fitgap.scoring.neighbours import nearest
 from fitgap.scoring.suspects import (
     NEIGHBOURS,
@@ -24,7 +24,7 @@ from fitgap.scoring.suspects import (
 )
 from fitgap.settings import ReviewSettings, TrainSettings
 from fitgap.study.folds import Dealing, plan_even_folds
-from fitgap.study.label_check import FOLDS, held_out_logits
+from fitgap.study.label_check import FOLDS, can_be_judged, held_out_logits
 
 _NEIGHBOURS_SHOWN = 4
 _FEWEST_CARDS, _MOST_CARDS, _MOST_STRAY_CARDS = 20, 500, 100
@@ -42,18 +42,19 @@ def review(settings: ReviewSettings) -> LabelReview:
         everything = np.arange(len(labels))
         features = plain_features(collection, backbone, everything)
         folds = plan_even_folds(Dealing(settings.seed, FOLDS, 1), collection, pool)
-        doubt = doubts(held_out_logits(features, labels, folds), labels)
+        doubt = doubts(held_out_logits(features, labels, len(collection.classes), folds), labels)
+        is_judged = can_be_judged(labels, folds)
         cosines = nearest(features, everything, pool, collection.groups, NEIGHBOURS).cosines
-        likeness = likeness_of(cosines, np.bincount(labels[pool])[labels])
+        likeness = likeness_of(cosines, np.bincount(labels)[labels])
         judged = _judged(collection, splits, doubt, likeness)
 
         # What the user has decided already is not put to them again.
         is_open = ~collection.corrected.is_decided if collection.corrected else collection.is_kept
-        ranked = np.lexsort((-doubt.surprise, ~is_open))
+        ranked = np.lexsort((-doubt.surprise, ~(is_open & is_judged)))
         ranked = ranked[collection.is_kept[ranked]]
         is_stray = is_open & are_strays(likeness, likeness[pool])
         strays = everything[is_stray][np.argsort(likeness[is_stray], kind="stable")]
-        doubted = ranked[(is_open & ~is_stray)[ranked]]
+        doubted = ranked[(is_open & is_judged & ~is_stray)[ranked]]
         suspects = doubted[doubt.is_disputed[doubted]]
         found = LabelReview(
             classes=collection.classes,
@@ -62,6 +63,7 @@ def review(settings: ReviewSettings) -> LabelReview:
             accuracy=float(np.mean(~doubt.is_disputed[pool])),
             suspects=[judged[at] for at in suspects],
             strays=[judged[at] for at in strays],
+            unjudged=[collection.classes[number] for number in np.unique(labels[~is_judged])],
         )
 
         def cards(images: np.ndarray) -> list[Card]:
@@ -75,10 +77,9 @@ def review(settings: ReviewSettings) -> LabelReview:
 
         write_json(folder / "review.json", found)
         save_tables(folder, [judged[at] for at in ranked], found.strays)
-        first = doubted[: np.clip(len(suspects), _FEWEST_CARDS, _MOST_CARDS)]
-        write_review_page(
-            folder, found, collection, cards(first), cards(strays[:_MOST_STRAY_CARDS]), settings
-        )
+        borderline = doubted[~doubt.is_disputed[doubted]][: max(0, _FEWEST_CARDS - len(suspects))]
+        shown = (suspects[:_MOST_CARDS], strays[:_MOST_STRAY_CARDS], borderline)
+        write_review_page(folder, found, collection, Cards(*map(cards, shown)), settings)
     show_review(found, settings, folder)
     return found
 

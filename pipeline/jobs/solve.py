@@ -58,7 +58,8 @@ def solve(settings: TuneSettings, folder: Path) -> None:
     started, nested = time.perf_counter(), Nested(folds)
     best, attempts = _compare(settings, collection, splits, nested, deadline)
     strength = best.choice.strength
-    solution = Solution(strength, best.heads.path(), best.heads.learning_curve(strength), attempts)
+    factor, curve = strength / (2 * len(splits.train)), best.heads.learning_curve(strength)
+    solution = Solution(strength, factor, best.heads.path(), curve, attempts)
 
     recorded(folder / UNFINISHED).touch()
     write_json(folder / Solution.FILE, solution)
@@ -84,7 +85,12 @@ def _compare(
             continue
         features = prepare_workload(collection, [recipe], pool, count).scored_features(recipe)
         heads = FoldHeads(
-            features, collection.labels, nested.folds, [*given] or STRENGTHS, settings.class_weights
+            features,
+            collection.labels,
+            len(collection.classes),
+            nested.folds,
+            [*given] or STRENGTHS,
+            settings.class_weights,
         )
         nested.consider(heads)
         choice = heads.choose()

@@ -1,5 +1,8 @@
 """Says in plain words whether a run suffers from bias, variance, both or neither."""
 
+from collections.abc import Iterator
+
+from fitgap.errors import some
 from fitgap.models.hub import BACKBONES, full_name
 from fitgap.scoring.intervals import accuracy_interval
 from fitgap.settings import Recipe
@@ -10,12 +13,13 @@ from fitgap.training.result import Result
 BIAS_ERROR = 0.10
 VARIANCE_GAP = 0.05
 RARE_CLASS_GAP = 0.10  # between accuracy and balanced accuracy
+_FEW_IMAGES = 5
 
 
 def diagnose(result: Result, recipe: Recipe) -> list[str]:
     """Return a sentence or two for each problem that a run shows, with what to try."""
     if result.out_of_fold:  # its lambda is the best already, whatever gap that leaves
-        return []
+        return [*_limits_of_a_solved_head(result)]
     train, dev = result.train, result.dev
     # Balanced too, so that always naming the commonest class does not pass for a fit.
     train_error = 1 - min(train.accuracy, train.balanced_accuracy)
@@ -39,6 +43,24 @@ def diagnose(result: Result, recipe: Recipe) -> list[str]:
         "Neither bias nor variance stands out: the network fits its training images, and dev is "
         f"within {100 * VARIANCE_GAP:.0f} points of that."
     ]
+
+
+def _limits_of_a_solved_head(result: Result) -> Iterator[str]:
+    dev, classes = result.dev, [each for each in result.per_class["dev"] if each.count]
+    if not result.has_learnt:
+        yield (
+            f"That is not clearly better than always naming the commonest class "
+            f"({dev.majority_accuracy:.0%}). Check the labels, or collect more unrelated images."
+        )
+    elif dev.balanced_accuracy < dev.accuracy - RARE_CLASS_GAP:
+        weak = (each.name for each in sorted(classes, key=lambda c: c.recall) if each.recall < 0.5)
+        named = f" It misses most images of {names}." if (names := some(weak, 5)) else ""
+        yield f"With every class counted equally, it is only {dev.balanced_accuracy:.0%}.{named}"
+    if few := [each.name for each in classes if each.count < _FEW_IMAGES]:
+        yield (
+            f"With under {_FEW_IMAGES} images in a class ({some(few, 5)}), holding one out leaves "
+            "little or nothing to learn it from. The final model should do better there."
+        )
 
 
 def _against_bias(result: Result, recipe: Recipe) -> str:

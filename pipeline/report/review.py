@@ -12,6 +12,7 @@ from PIL import Image
 
 from fitgap.data import corrections
 from fitgap.data.collection import Collection
+from fitgap.errors import some
 from fitgap.files import guard_cell
 from fitgap.report.console import counted, say, show_fields, show_list
 from fitgap.report.page import write_page
@@ -32,6 +33,14 @@ class Card(NamedTuple):
     neighbours: list[int]
 
 
+class Cards(NamedTuple):
+    """The page's sections. `borderline` images are not disputed, but are the nearest to it."""
+
+    suspects: list[Card]
+    strays: list[Card]
+    borderline: list[Card]
+
+
 def headline(found: LabelReview) -> str:
     """Say in one sentence what a review found."""
     verb = "looks" if len(found.suspects) == 1 else "look"
@@ -42,10 +51,14 @@ def headline(found: LabelReview) -> str:
 
 def caution(found: LabelReview) -> str:
     """Say how far the suggestions can be trusted."""
-    agreement = f"Out of fold, the model agrees with {found.accuracy:.1%} of the labels."
+    sentences = [f"Out of fold, the model agrees with {found.accuracy:.1%} of the labels."]
     if found.accuracy >= TRUSTED_ACCURACY:
-        return f"{agreement} Some suspects are only hard, so look before you relabel."
-    return f"{agreement} Unless that many labels are wrong, most suspects are its own mistakes."
+        sentences.append("Some suspects are only hard, so look before you relabel.")
+    else:
+        sentences.append("Unless that many are wrong, most suspects are its own mistakes.")
+    if found.unjudged:
+        sentences.append(f"Too few images to judge the label: {some(found.unjudged)}.")
+    return " ".join(sentences)
 
 
 def next_command(settings: ReviewSettings) -> str:
@@ -85,12 +98,11 @@ def write_review_page(
     folder: Path,
     found: LabelReview,
     collection: Collection,
-    suspects: list[Card],
-    strays: list[Card],
+    sections: Cards,
     settings: ReviewSettings,
 ) -> None:
     """Write the page. Its script gets each cell as a CSV file should have it."""
-    cards, classes = [*suspects, *strays], collection.classes
+    cards, classes = [card for section in sections for card in section], collection.classes
     shown = {at for card in cards for at in (card.image, *card.neighbours)}
     earlier = collection.corrected.rows if collection.corrected else []
     data: dict[str, Any] = {
@@ -123,8 +135,7 @@ def write_review_page(
         headline=headline(found),
         caution=caution(found),
         command=next_command(settings),
-        suspects=suspects,
-        strays=strays,
+        **sections._asdict(),
     )
 
 

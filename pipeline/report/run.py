@@ -88,7 +88,8 @@ def score_table(result: Result) -> TextTable:
     """Return the score of each split, and the gap."""
     rows = [score_row(*each) for each in scores_with_intervals(result)]
     gap = ("gap", "", f"{result.gap.accuracy:+z.1%}", "", "", "", f"{result.gap.loss:+z.3f}")
-    return TextTable(SCORE_HEADER, [*rows, gap])
+    rows.insert(len(rows) - len(result.uncorrected), gap)
+    return TextTable(SCORE_HEADER, rows)
 
 
 def class_table(result: Result) -> TextTable:
@@ -189,6 +190,6 @@ def show_way_to_the_best(result: Result, settings: TrainSettings) -> None:
 
 def show_way_to_review(result: Result, settings: TuneSettings) -> None:
     """After mistakes on the user's images, print the command that checks their labels."""
-    if settings.data and result.review.mistakes:
+    if settings.data and result.review.mistakes and result.has_learnt:
         say("\nSome of its mistakes may be the labels'. This finds and mends those:")
         say(f"  fitgap review {as_options(replace(project(settings, ReviewSettings), out=None))}")

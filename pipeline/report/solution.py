@@ -16,15 +16,18 @@ _SHORT_NAMES = {full: short for short, full in BACKBONES.items()}
 def describe_solution(solution: Solution) -> list[str]:
     """Say what was chosen, and what more images may bring."""
     chosen = next(point for point in solution.path if point.strength == solution.strength)
-    how = f"Cross-validation chose lambda {chosen.strength:g} among {len(solution.path)}, which"
-    if len(solution.path) == 1:
-        how = f"The given lambda, {chosen.strength:g},"
-    sentences = [f"{how} leaves {chosen.effective_parameters:,.0f} effective parameters."]
+    how = "Cross-validation chose" if len(solution.path) > 1 else "You chose"
+    sentences = [
+        f"{how} lambda {chosen.strength:g}, an L2 factor of {solution.factor:.3g}, which leaves "
+        f"{chosen.effective_parameters:,.0f} effective parameters."
+    ]
+    if len(solution.attempts) > 1:
+        sentences.append("Later features are chosen only if they gain two standard errors.")
     if len(solution.learning_curve) > 1:
         half, whole = solution.learning_curve[-2:]
         sentences.append(
-            f"Going from {half.train_count:,} training images to {whole.train_count:,} took the "
-            f"held-out accuracy from {half.accuracy:.1%} to {whole.accuracy:.1%}."
+            f"At that lambda and before calibration, {half.train_count:,} training images hold out "
+            f"{half.accuracy:.1%}, and {whole.train_count:,} hold out {whole.accuracy:.1%}."
         )
     return sentences
 
@@ -58,6 +61,9 @@ def save_solution(folder: Path, solution: Solution) -> dict[str, Figure]:
     path = solution.path
     save_records(folder / "path.csv", PathPoint, path)
     save_records(folder / "learning_curve.csv", CurvePoint, solution.learning_curve)
+    curve = {"learning-curve": _learning_figure(solution.learning_curve)}
+    if len(path) == 1:
+        return curve
     accuracy = {"train": [p.train_accuracy for p in path], "held out": [p.accuracy for p in path]}
     error = {"train": [p.train_error for p in path], "held out": [p.error for p in path]}
     gap = {"": [100 * (p.train_accuracy - p.accuracy) for p in path]}
@@ -67,10 +73,9 @@ def save_solution(folder: Path, solution: Solution) -> dict[str, Figure]:
         "path-error": _path_figure("Squared error, without the penalty", "error", error, solution),
         "path-gap": _path_figure("Gap", "points of accuracy", gap, solution),
         "path-parameters": _path_figure("Effective parameters", "number", parameters, solution),
-        "learning-curve": _learning_figure(solution.learning_curve),
     }
     draw.as_percent(figures["path-accuracy"].axes[0])
-    return figures
+    return figures | curve
 
 
 def _path_figure(title: str, y: str, lines: dict[str, list[float]], solution: Solution) -> Figure:

@@ -67,7 +67,7 @@ def best_calibration(
     Ridge shrinks a rare class's scores most. So each class gets an offset in proportion to the log
     of its size, which takes only one number to fit, however many classes there are.
     """
-    sizes = np.log(class_counts.clip(1) / class_counts.max())
+    sizes = np.log(class_counts.clip(class_counts[class_counts > 0].min()) / class_counts.max())
 
     def at(slope: float) -> Calibration:
         return Calibration(slope * sizes, best_temperature(scores + slope * sizes, labels))

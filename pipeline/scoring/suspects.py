@@ -38,6 +38,7 @@ class LabelReview:
         accuracy: how often the out-of-fold answers agree with the labels.
         suspects: the images that look more like another class, from the likeliest mistake.
         strays: the images that resemble no class, from the strangest.
+        unjudged: the classes with too few unrelated images for any to be held out and judged.
     """
 
     classes: tuple[str, ...]
@@ -46,9 +47,10 @@ class LabelReview:
     accuracy: float
     suspects: list[Suspect]
     strays: list[Suspect]
+    unjudged: list[str]
 
     def __repr__(self) -> str:
-        found = f"{len(self.suspects):,} suspects, {len(self.strays):,} strays"
+        found = f"{len(self.suspects):,} suspect, {len(self.strays):,} stray"
         return f"Review of {self.count:,} images: {found}"
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitgap.data.collection import Collection
-from fitgap.data.relatives import groupings, workable_groups
+from fitgap.data.relatives import groupings, groups_per_class, workable_groups
 from fitgap.data.stratify import carve, deal_evenly, deal_folds, joined, shuffled_groups
 from fitgap.errors import FitgapError
 
@@ -64,6 +64,10 @@ def plan_even_folds(dealing: Dealing, collection: Collection, pool: np.ndarray) 
         raise FitgapError(
             f"Cross-validation needs {_FEWEST_NESTED} independent images or groups, and there are "
             f"only {found}. audit.py shows which are related."
+        )
+    if groups_per_class(groups, labels, kept).max() < 2:
+        raise FitgapError(
+            "No class has two independent images or groups, so none can be held out. Add images."
         )
     folds, none = [], np.empty(0, int)
     for repeat in range(dealing.repeats):

@@ -10,6 +10,7 @@ from fitgap.files import read_json
 from fitgap.models.architecture import Architecture
 from fitgap.models.families import family_of
 from fitgap.models.values import Strengths
+from fitgap.scoring.intervals import accuracy_interval
 from fitgap.scoring.metrics import ClassScore, Gap, Score
 from fitgap.scoring.review import Review
 from fitgap.settings import Recipe
@@ -92,6 +93,17 @@ class Result(Generic[Family]):
     backbones: dict[str, str | None] = field(default_factory=dict)
     out_of_fold: OutOfFold | None = None
     uncorrected: dict[str, Score] = field(default_factory=dict)
+
+    @property
+    def has_learnt(self) -> bool:
+        """Whether it clearly beats naming the commonest class, overall or class by class."""
+        dev, present = self.dev, sum(each.count > 0 for each in self.per_class["dev"])
+        low, _ = (
+            self.out_of_fold.accuracy_interval
+            if self.out_of_fold
+            else accuracy_interval(dev.accuracy, dev.count)
+        )
+        return low > dev.majority_accuracy or dev.balanced_accuracy > (1 + 1 / present) / 2
 
     @property
     def dev_name(self) -> str:

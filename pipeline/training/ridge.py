@@ -48,16 +48,23 @@ class RidgePath:
         return self.correlations / (self.eigenvalues + strength)[:, None]
 
 
-def solve_path(features: np.ndarray, labels: np.ndarray, class_count: int) -> RidgePath:
-    """Solve for `[images, features]`, in whichever of those two dimensions is the smaller."""
-    count, means = len(features), features.mean(axis=0, dtype=float).astype(features.dtype)
+def solve_path(features: np.ndarray, labels: np.ndarray, class_sizes: np.ndarray) -> RidgePath:
+    """Solve for `[images, features]`, in whichever of those two dimensions is the smaller.
+
+    Args:
+        class_sizes: the classes are weighted to these proportions. A fold lacks most of whatever
+            it is scored on, which would otherwise count against the right answer.
+    """
+    count, weights = len(labels), class_sizes[labels] / np.bincount(labels)[labels]
+    weights = (weights / weights.mean()).astype(features.dtype)
+    means, roots = weights @ features / count, np.sqrt(weights)
     centred = features - means
+    centred *= roots[:, None]
     is_wide = count < centred.shape[1]
     eigenvalues, vectors = np.linalg.eigh(centred @ centred.T if is_wide else centred.T @ centred)
     is_real = eigenvalues > eigenvalues[-1] * np.finfo(features.dtype).eps  # and not rounding
     eigenvalues, vectors = eigenvalues[is_real], vectors[:, is_real]
     directions = centred.T @ vectors / np.sqrt(eigenvalues) if is_wide else vectors
-    ones = np.ones(count, features.dtype)
-    one_hot = csr_array((ones, (labels, np.arange(count))), shape=(class_count, count))
+    one_hot = csr_array((roots, (labels, np.arange(count))), shape=(len(class_sizes), count))
     correlations = ((one_hot @ centred) @ directions).T
-    return RidgePath(means, one_hot @ ones / count, directions, eigenvalues, correlations)
+    return RidgePath(means, one_hot @ roots / count, directions, eigenvalues, correlations)

@@ -32,7 +32,8 @@ class Solver:
         features = work.scored_features(recipe)
         architecture = plan_architecture(recipe, work.problem)
         strengths = plan_strengths(recipe, architecture, len(train))
-        path = solve_path(features[train], work.labels[train], work.problem.class_count)
+        class_sizes = np.bincount(work.labels[train], minlength=work.problem.class_count)
+        path = solve_path(features[train], work.labels[train], class_sizes)
         solved = path.head(2 * len(train) * strengths["l2"][0])
         head = LinearHead(solved.kernel / temperature, self._calibration(solved.bias))
         # Two classes share one output, which is the difference of their logits.

@@ -31,7 +31,7 @@ def test_they_follow_content_through_renaming_and_copying_and_change_no_file(pho
         f"cat/3.png,cat,keep,cat,{digest['cat/3.png']}",
     )
     (photos / "cat/0.png").rename(photos / "cat/renamed.png")
-    (photos / "dog/copy.png").write_bytes((photos / "cat/1.png").read_bytes())
+    (photos / "cat/copy.png").write_bytes((photos / "cat/1.png").read_bytes())
     write_pictures(photos, ["cat/2.png"], first_seed=99)  # another picture, under the same name
     (photos / "cat/3.png").rename(photos / "dog/moved.png")
     before = {path: path.read_bytes() for path in photos.rglob("*.png")}
@@ -45,19 +45,19 @@ def test_they_follow_content_through_renaming_and_copying_and_change_no_file(pho
     ]
     assert set(data.paths) - {data.paths[at] for at in splits.unsealed} == {
         "cat/1.png",
-        "dog/copy.png",
+        "cat/copy.png",
     }
     assert "1 relabelled and 2 dropped" in data.notes[-1] and "cat/2.png" in data.notes[-1]
     assert before == {path: path.read_bytes() for path in photos.rglob("*.png")}
 
 
-def test_one_of_two_identical_files_can_be_dropped_and_the_other_kept(photos):
+def test_dropping_a_misfiled_copy_spares_the_original(photos):
     (photos / "dog/copy.png").write_bytes((photos / "cat/0.png").read_bytes())
     digest = load(photos).digests[0]
-    file = written(photos, f"dog/copy.png,,drop,dog,{digest}", f"cat/0.png,cat,keep,cat,{digest}")
+    file = written(photos, f"dog/copy.png,,drop,dog,{digest}")
     data = load(photos, corrections=file)
     assert np.array(data.paths)[~data.is_kept].tolist() == ["dog/copy.png"]
-    assert not data.label_conflicts
+    assert not data.duplicates
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -69,6 +69,14 @@ def test_they_move_no_image_from_one_split_to_another(photos, seed):
     for role, images in plain.by_role().items():
         assert np.array_equal(corrected.with_dropped(role), images)
     assert sum(map(len, corrected.by_role().values())) == len(PATHS) - 4
+
+
+def test_paths_may_be_written_from_anywhere_and_a_class_may_be_emptied(photos, monkeypatch):
+    monkeypatch.chdir(photos.parent)
+    starts = ["./", "photos/", f"{photos}/"] * 4
+    lines = (f"{start}{path},drop" for start, path in zip(starts, PATHS[24:], strict=True))
+    data, splits = load_and_split(photos, corrections=written(photos, *lines, header="file,action"))
+    assert len(splits.unsealed) == 24 and "No image is left in été" in data.notes[-1]
 
 
 def test_against_the_rest_any_class_can_be_named(photos):
@@ -104,7 +112,8 @@ def test_a_file_as_a_spreadsheet_saves_it_reads_the_same(tmp_path, content):
         (["cat/0.png,dog,keep,cat"], "should be relabel"),
         (["cat/0.png,dog", "cat/0.png,,drop"], "line 3: an earlier line"),
         (["elsewhere/0.png,dog"], "none of the images"),
-        ([f"{path},dog" for path in PATHS[:12]], "cat has no training images, once the corr"),
+        (["cat/0.png,dog,keep"], "should be relabel"),
+        ([f"{path},dog" for path in PATHS], "fewer than two classes"),
     ],
 )
 def test_a_fault_is_named(photos, lines, cause):

@@ -138,10 +138,15 @@ def test_choices_in_a_browser_survive_a_reload_and_correct_every_command(given, 
         assert CLASSES[1] in page.inner_text("main")
         for key in "rduR":  # the drop is undone
             page.keyboard.press(key)
-        cards.nth(2).get_by_role("button", name="Relabel").click()
         page.reload()
-        for key in "rk":  # it carries on from the first that is undecided
-            page.keyboard.press(key)
+        page.keyboard.press("r")  # it carries on from the first that is undecided
+        for at in WRONG:
+            if (card := cards.filter(has_text=f"{at:03}.png")).get_attribute(
+                "data-decision"
+            ) is None:
+                card.get_by_role("button", name="Relabel").click()
+        cards.last.locator("p").click()
+        page.keyboard.press("k")
         cards.filter(has_text="stripes").get_by_role("button", name="Drop").click()
         assert page.inner_text("#tally") == "1 kept, 4 relabelled, 1 dropped."
         save(page)
@@ -178,3 +183,14 @@ def test_choices_in_a_browser_survive_a_reload_and_correct_every_command(given, 
     assert (baseline.accuracy, baseline.uncorrected_accuracy) == pytest.approx((1, 87 / 91))
     file.unlink()
     assert len(trained.load_data()[1].unsealed) == 90  # the run has its own copy
+
+
+def test_a_class_of_one_image_is_not_accused_and_can_be_merged_away(given, tmp_path, capsys):
+    options = {"data": (IMAGES[:31], [*TRUTH[:30], 3]), "backbone": given["backbone"]}
+    found = fitgap.review(**options, groups="none", out=tmp_path / "review")
+    assert found.unjudged == ["3"] and not found.suspects
+    lone = rows(tmp_path / "review/suspects.csv")[-1]
+    (file := tmp_path / "merge.csv").write_text(f"path,label\n{lone['path']},0")
+    run = fitgap.tune(**options, groups="none", corrections=file, l2_lambda=9, out=tmp_path / "run")
+    assert (run.result.dev.accuracy, run.result.uncorrected["dev"].accuracy) == (1, 30 / 31)
+    assert "You chose lambda 9" in capsys.readouterr().out

@@ -40,7 +40,7 @@ def folds_of(labels, count=5, groups=None, repeats=1, pool=None):
 def out_of_fold(labels, folds, *feature_sets):
     nested = Nested(folds)
     for features in feature_sets:
-        nested.consider(FoldHeads(features, labels, folds))
+        nested.consider(FoldHeads(features, labels, labels.max() + 1, folds))
     return nested.out_of_fold()[1]
 
 
@@ -48,7 +48,7 @@ def out_of_fold(labels, folds, *feature_sets):
 def test_the_path_is_scikit_learns_ridge_for_tall_and_wide_sets(count, width, classes, power):
     labels, strength = np.arange(count) % classes, 10**power
     features = clusters(labels, width=width) + 3
-    path = solve_path(features, labels, classes)
+    path = solve_path(features, labels, np.bincount(labels, minlength=classes))
     theirs = Ridge(strength).fit(features.astype(float), np.eye(classes)[labels])
     new = clusters(labels, width=width, seed=1) + 3
     for ours in (path.head(strength)(new), path.scores(new, [strength])[0]):
@@ -57,7 +57,7 @@ def test_the_path_is_scikit_learns_ridge_for_tall_and_wide_sets(count, width, cl
     assert path.effective_parameters(strength) == pytest.approx(np.trace(hat) - 1, abs=1e-2)
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 6)), min_size=3, max_size=40))
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 6)), min_size=5, max_size=40))
 def test_folds_score_each_image_once_and_keep_groups_whole_however_small_a_class(families):
     classes, sizes = np.array(families).T
     labels, groups = classes.repeat(sizes), np.arange(len(sizes)).repeat(sizes)
@@ -72,7 +72,7 @@ def test_a_folds_labels_have_no_say_in_its_features_lambda_or_calibration():
     labels = np.repeat([0, 1, 2], [120, 60, 20])
     folds, sets = folds_of(labels), [clusters(labels, a, seed=n) for n, a in enumerate((0.3, 0.4))]
     scored, changed = folds[2].scored, labels.copy()
-    changed[scored] = (labels[scored] + 1) % 3
+    changed[scored] = labels[scored[::-1]]
     before, after = (out_of_fold(each, folds, *sets) for each in (labels, changed))
     assert np.array_equal(before[scored], after[scored]) and not np.allclose(before, after)
 
@@ -93,6 +93,18 @@ def test_later_features_are_taken_only_if_they_gain():
         assert np.array_equal(out_of_fold(labels, folds, *order), alone)
 
 
+def test_holding_an_image_out_does_not_count_against_its_own_class():
+    labels = np.arange(20) % 10
+    logits = out_of_fold(labels, folds_of(labels, 10), clusters(labels, 1, width=100))
+    assert score(logits, labels).accuracy >= 0.9
+    groups, accuracies = np.arange(100) // 10, []
+    for seed in range(8):  # with no signal, and each fold all of one class
+        features = clusters(groups, apart=0, seed=seed)
+        logits = out_of_fold(groups % 2, folds_of(groups % 2, 10, groups), features)
+        accuracies.append(score(logits, groups % 2).accuracy)
+    assert np.mean(accuracies) > 0.42
+
+
 def test_relatives_cannot_flatter_the_score():
     groups = np.arange(240) // 6
     labels, features = groups % 2, clusters(groups, apart=3, width=60)
@@ -111,7 +123,7 @@ def test_the_interval_and_the_confidence_hold_on_new_images():
         is_right = out_of_fold(labels, folds, features).argmax(axis=1) == labels[:200]
         low, high = cross_validated_interval(is_right, np.arange(200))
         assert high - low < 1.3 * np.ptp(accuracy_interval(is_right.mean(), 200))
-        heads = FoldHeads(features, labels, folds)
+        heads = FoldHeads(features, labels, labels.max() + 1, folds)
         logits = heads.logits(heads.choose())[200:]
         accuracy = score(logits, labels[200:]).accuracy
         covered.append(low <= accuracy <= high)
@@ -122,7 +134,10 @@ def test_the_interval_and_the_confidence_hold_on_new_images():
 def test_balancing_trades_accuracy_for_the_rare_class():
     labels = np.random.default_rng(0).choice(2, 5000, p=[0.92, 0.08])
     features, folds = clusters(labels, 0.25), folds_of(labels, pool=600)
-    heads = [FoldHeads(features, labels, folds, balances=each) for each in (False, True)]
+    heads = [
+        FoldHeads(features, labels, labels.max() + 1, folds, balances=each)
+        for each in (False, True)
+    ]
     plain, balanced = (score(h.logits(h.choose())[600:], labels[600:]) for h in heads)
     assert plain.accuracy > balanced.accuracy
     assert balanced.balanced_accuracy > plain.balanced_accuracy + 0.05
@@ -144,12 +159,12 @@ def test_flipped_labels_come_first_and_nothing_is_fitted_outside_the_folds():
     labels, flipped = truth.copy(), random.choice(600, 60, replace=False)
     labels[flipped] = (truth[flipped] + random.integers(1, 5, 60)) % 5
     features, folds = clusters(truth, 0.7), folds_of(labels, 10, pool=450)
-    logits = held_out_logits(features, labels, folds)
+    logits = held_out_logits(features, labels, 5, folds)
     surprise, suggested, _ = doubts(logits, labels)
     assert np.isin(np.argsort(-surprise)[:60], flipped).mean() >= 0.9
     assert np.mean(suggested[flipped] == truth[flipped]) >= 0.9
     labels[450:] = 0
-    assert np.array_equal(held_out_logits(features, labels, folds), logits)
+    assert np.array_equal(held_out_logits(features, labels, 5, folds), logits)
 
 
 def test_neighbours_are_the_nearest_outside_the_group():

@@ -65,9 +65,10 @@ function draw() {
     select.classList.toggle("chosen", isOther);
   });
   const count = (action) => Object.values(all).filter((each) => each.action === action).length;
+  const earlier = data.earlier.length ? ` Earlier choices, saved too: ${data.earlier.length}.` : "";
   const warning = unstored ? " This browser keeps nothing, so save before you leave." : "";
   document.getElementById("tally").textContent =
-    `${count("keep")} kept, ${count("relabel")} relabelled, ${count("drop")} dropped.${warning}`;
+    `${count("keep")} kept, ${count("relabel")} relabelled, ${count("drop")} dropped.${earlier}${warning}`;
 }
 
 // Only when it is needed, since there can be a thousand classes on each of hundreds of cards.

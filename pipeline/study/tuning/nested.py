@@ -53,14 +53,15 @@ class FoldHeads:
         self,
         features: np.ndarray,
         labels: np.ndarray,
+        class_count: int,
         folds: Sequence[Fold],
         strengths: list[float] = STRENGTHS,
         balances: bool = False,
     ) -> None:
         self._features, self._labels, self._folds = features, labels, folds
         self._strengths, self._balances = strengths, balances
-        self._class_count = int(labels.max()) + 1
         self._pool = np.unique(np.concatenate([fold.train[1] for fold in folds]))
+        self._class_sizes = np.bincount(labels[self._pool], minlength=class_count)
         self._paths: dict[frozenset[str], RidgePath] = {}
 
     def choose(self, outer: Fold | None = None) -> Choice:
@@ -69,8 +70,14 @@ class FoldHeads:
         inner = [
             f for f in self._folds if not outer or (f.repeat == outer.repeat and f is not outer)
         ]
+        held_out = [np.intersect1d(fold.scored, self._pool) for fold in inner]
+        # An image says nothing of lambda where its class was not fitted at all.
+        telling = [
+            images[self._path(fold, *left_out).class_shares[self._labels[images]] > 0]
+            for fold, images in zip(inner, held_out, strict=True)
+        ]
         chosen = [
-            self._sample(np.intersect1d(fold.scored, self._pool), len(inner)) for fold in inner
+            self._sample(at, len(inner)) for at in (telling if any(map(len, telling)) else held_out)
         ]
         scores = np.hstack(
             [
@@ -80,8 +87,7 @@ class FoldHeads:
         )
         labels = self._labels[np.concatenate(chosen)]
         best = int(np.argmin([_squared_error(each, labels) for each in scores]))
-        trained = self._labels[outer.train[1] if outer else self._pool]
-        counts = np.bincount(trained, minlength=self._class_count)
+        counts = self._class_sizes
         calibration = best_calibration(scores[best], labels, counts)
         errors = brier(softmax(calibration(scores[best]), axis=1), labels)
         if self._balances:
@@ -100,7 +106,7 @@ class FoldHeads:
         train, held_out = self._measure(
             [(f.train[1], self._path(f)) for f in self._folds], self._strengths
         )
-        outputs = 1 if self._class_count == 2 else self._class_count
+        outputs = 1 if len(self._class_sizes) == 2 else len(self._class_sizes)
         return [
             PathPoint(strength, a, b, c, d, outputs * self._path().effective_parameters(strength))
             for strength, (a, c), (b, d) in zip(self._strengths, train, held_out, strict=True)
@@ -110,7 +116,7 @@ class FoldHeads:
         """Return the scores of heads that are fitted on ever more of their folds' images."""
         points, usual = [], np.mean([len(fold.train[1]) for fold in self._folds])
         for share in _CURVE_SHARES:
-            if share < 1 and share * usual < self._class_count:
+            if share < 1 and share * usual < len(self._class_sizes):
                 continue
             fits = []
             for fold in self._folds:
@@ -153,10 +159,10 @@ class FoldHeads:
         return self._paths[key]
 
     def _solve(self, images: np.ndarray) -> RidgePath:
-        return solve_path(self._features[images], self._labels[images], self._class_count)
+        return solve_path(self._features[images], self._labels[images], self._class_sizes)
 
     def _sample(self, images: np.ndarray, among: int) -> np.ndarray:
-        most = max(_FEWEST_CHOOSING, _MOST_SCORES // self._class_count)
+        most = max(_FEWEST_CHOOSING, _MOST_SCORES // len(self._class_sizes))
         return spread_sample(images, self._labels, most // among)
 
 

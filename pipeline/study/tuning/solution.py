@@ -48,11 +48,16 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Solution:
-    """The chosen lambda, and the evidence for it."""
+    """The chosen lambda, and the evidence for it.
+
+    Attributes:
+        factor: the same strength as Keras has it, lambda / 2m.
+    """
 
     FILE: ClassVar[str] = "solution.json"
 
     strength: float
+    factor: float
     path: list[PathPoint]
     learning_curve: list[CurvePoint]
     attempts: list[Attempt]
