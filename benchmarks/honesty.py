@@ -7,6 +7,7 @@ The search for flipped labels is set beside cleanlab's, on the same features and
 """
 
 import argparse
+import time
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from cleanlab.rank import get_label_quality_scores
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
 from fitgap.data.collection import Collection, load_collection
 from fitgap.data.relatives.shots import find_shots
@@ -49,6 +50,16 @@ def headline(data: Collection, features: np.ndarray, pool: np.ndarray, rest: np.
     width = (high - low) / np.ptp(accuracy_interval(is_right.mean(), len(pool)))
     errors = (is_right.mean() - accuracy, answers.max(axis=1).mean() - accuracy)
     return [low <= accuracy <= high, width, *errors]
+
+
+def two_heads(data: Collection, features: np.ndarray, pool: np.ndarray, rest: np.ndarray) -> list:
+    """Return the accuracy on the rest and the seconds, of ridge and then of logistic regression."""
+    labels, folds = data.labels, plan_even_folds(Dealing(0, 5, 1), data, pool)
+    began, heads = time.perf_counter(), FoldHeads(features, labels, len(data.classes), folds)
+    ridge = np.mean(heads.logits(heads.choose())[rest].argmax(axis=1) == labels[rest])
+    between, rival = time.perf_counter(), LogisticRegressionCV(scoring="neg_log_loss", max_iter=300)
+    theirs = rival.fit(features[pool], labels[pool]).score(features[rest], labels[rest])
+    return [ridge, between - began, theirs, time.perf_counter() - between]
 
 
 def flips_found(data: Collection, features: np.ndarray, pool: np.ndarray, seed: int) -> list:
@@ -98,6 +109,11 @@ def main() -> None:
             f"the headline is {optimism.mean():+.1%} and the confidence "
             f"{overconfidence.mean():+.1%} ({np.abs(overconfidence).mean():.1%} either way)."
         )
+        rows = [
+            two_heads(data, features, *subset(data, images, *c)) for c in product(SIZES, (0, 1))
+        ]
+        said = "  ridge {:.1%} in {:.2f} s; logistic regression {:.1%} in {:.2f} s"
+        print(said.format(*np.mean(rows, axis=0)))
         for size in (500, IMAGES):
             pools = (subset(data, images, size, seed)[0] for seed in range(FLIPPINGS))
             shares = [flips_found(data, features, pool, seed) for seed, pool in enumerate(pools)]
