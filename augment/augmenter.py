@@ -70,6 +70,11 @@ class Augmenter(keras.layers.Layer):
             images, targets = self._fuse(stage.in_step)(images, targets, own, mirror)
         return images, targets
 
+    def view(self, images: Tensor, showings: Tensor, draws: Tensor) -> Tensor:
+        """Return the float32 images that these draws give. It changes no state."""
+        no_targets = ops.zeros((ops.shape(images)[0], 1))
+        return ops.cast(self(images, no_targets, showings, draws)[0], "float32")
+
 
 def _arguments(kind: type[RandomLayer], amounts: Amounts) -> dict[str, Any]:
     return {

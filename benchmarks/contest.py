@@ -21,6 +21,7 @@ AVX2_ONLY = {
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
 PRECISION = "float32" if AVX2_ONLY.items() <= os.environ.items() else "auto"
+CNN_WIDTHS = (32, 64, 128, 128)
 STUDY_FOLDS, STUDY_EPOCHS = 5, 28
 STUDY_IMAGES = 7 * 400  # its arms, and the images that each is shown in an epoch of a fold
 

@@ -225,20 +225,14 @@ class Architecture(ABC):
 
     def starting_weights(self, initializer: str | None, seed: int, images: np.ndarray) -> Weights:
         """Draw the weights that do not start at a constant. `images` is a training sample."""
-        from keras import initializers
+        from fitgap.models.initializers import draw_kernel
 
-        kinds = {
-            "glorot": initializers.GlorotUniform,
-            "he": initializers.HeNormal,
-            "zeros": lambda seed: initializers.Zeros(),
-        }
         # From Glorot's smaller start, L2 can empty a ReLU network before it has learnt anything.
         hidden = "he" if self.activation == "relu" else "glorot"
-        seeds = np.random.default_rng(seed).integers(2**30, size=len(self.kernel_shapes)).tolist()
-        weights = {}
-        for (name, shape), own_seed in zip(self.kernel_shapes.items(), seeds, strict=True):
-            kind = kinds[initializer or ("glorot" if name == "output" else hidden)]
-            weights[f"{name}/kernel"] = np.array(kind(own_seed)(shape))
+        random, weights = np.random.default_rng(seed), {}
+        for name, shape in self.kernel_shapes.items():
+            kind = initializer or ("glorot" if name == "output" else hidden)
+            weights[f"{name}/kernel"] = draw_kernel(kind, shape, random)
         return weights
 
     def variables(self, model: Any) -> Weights:

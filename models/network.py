@@ -109,9 +109,11 @@ class TunableNetwork(layers.Layer):
                 self.dropouts[str(site)].rate = rate
                 self.dropouts[str(site)].seed_generator.state.assign(_seed_state(seed, site))
 
-    def penalty(self) -> float:
+    def penalty(self) -> Tensor:
         """Return what the penalties add to the loss now."""
-        return float(sum(self.losses)) if any(map(float, self.factors.values())) else 0.0
+        is_on = sum((factor.value for factor in self.factors.values()), ops.zeros(())) > 0
+        costs = (each.regularizer(each) for each in self.trainable_weights if each.regularizer)
+        return ops.where(is_on, sum(costs, ops.zeros(())), 0.0)
 
     def _factors_of(self, layer: str) -> dict[Penalty, Hyperparameter]:
         keys = {rule: f"{rule.name}/{layer}" for rule in _PENALTIES}
@@ -131,7 +133,7 @@ class TunableNetwork(layers.Layer):
 
 
 def values_of(variables: Weights) -> Weights:
-    """Copy some variables to NumPy arrays."""
+    """Copy some variables or tensors to NumPy arrays."""
     return {name: np.array(ops.convert_to_numpy(each)) for name, each in variables.items()}
 
 

@@ -39,6 +39,8 @@ class Wiring:
         return {
             "name": name,
             "dtype": self.dtype,
+            # Each run draws its own kernels, so a draw here would only be compiled for nothing.
+            "kernel_initializer": "glorot_uniform" if self.stock else "zeros",
             "kernel_regularizer": self.penalties.get(name),
             "kernel_constraint": self.constraints.get(name),
         }

@@ -21,6 +21,9 @@ _PACKAGES = {
     "tensorflow_datasets": "tensorflow-datasets",
     "jax": "'fitgap[jax]'",
     "ray": "'fitgap[ray]'",
+    "ai_edge_litert": "'fitgap[litert]'",
+    **dict.fromkeys(("onnx", "onnxruntime", "tf2onnx"), "'fitgap[onnx]'"),
+    **dict.fromkeys(("python_multipart", "starlette", "uvicorn"), "'fitgap[serve]'"),
 }
 
 

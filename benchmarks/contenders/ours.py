@@ -4,13 +4,14 @@ import struct
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import loading
 import numpy as np
 from contest import (
+    CNN_WIDTHS,
     PRECISION,
     STUDY_EPOCHS,
     STUDY_FOLDS,
@@ -39,7 +40,7 @@ def train(
     options = f"--size {side} --batch-size {batch} --epochs {epochs} --no-early-stop {more}"
     with tempfile.TemporaryDirectory() as out:
         main(["--data", data, *options.split(), "--precision", PRECISION, "--out", out])
-        return _logged_rate(Path(out), images)
+        return logged_rate(Path(out), images)
 
 
 def train_fastnet(**case: Any) -> float:
@@ -57,10 +58,10 @@ def train_from_python(data: str, side: int, images: int, batch: int, epochs: int
         "precision": PRECISION,
     }
     with tempfile.TemporaryDirectory() as out:
-        return _logged_rate(fitgap.train(dict(np.load(data)), **options, out=out).folder, images)
+        return logged_rate(fitgap.train(dict(np.load(data)), **options, out=out).folder, images)
 
 
-def _logged_rate(folder: Path, images: int) -> float:
+def logged_rate(folder: Path, images: int) -> float:
     """From the run's log, which is read by hand because a GPU machine may lack TensorBoard."""
     from tensorboardX.proto.event_pb2 import Event
 
@@ -74,14 +75,17 @@ def _logged_rate(folder: Path, images: int) -> float:
     return epoch_rate(images, ends)
 
 
-def study(repeats: int, epochs: int | None = None) -> float:
+def study(
+    repeats: int, epochs: int | None = None, side: int = 32, widths: Sequence[int] = CNN_WIDTHS
+) -> float:
     from fitgap.scripts.compare import main
 
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()
         epochs = epochs or STUDY_EPOCHS
         fixed = f"--repeats {repeats} --epochs {epochs} --l2 0.008 --l1 0.0001 --dropout 0.5"
-        main([*fixed.split(), "--size", "32", "--precision", PRECISION, "--out", out])
+        network = f"--size {side} --widths {','.join(map(str, widths))} --precision {PRECISION}"
+        main([*fixed.split(), *network.split(), "--out", out])
         shown = STUDY_IMAGES * STUDY_FOLDS * epochs * repeats
         return shown / (time.perf_counter() - started)
 

@@ -1,13 +1,14 @@
 """Keras as its tutorials write it."""
 
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
-from contest import STUDY_EPOCHS, STUDY_FOLDS, STUDY_IMAGES, epoch_rate
+from contest import CNN_WIDTHS, STUDY_EPOCHS, STUDY_FOLDS, STUDY_IMAGES, epoch_rate
 from keras import layers
 
 ARMS = [
@@ -25,15 +26,17 @@ def augmentation() -> list[layers.Layer]:
     return [layers.RandomFlip("horizontal"), layers.RandomZoom(0.3)]
 
 
-def cnn(shape: tuple[int, ...], augment: bool = False, **arm: Any) -> keras.Model:
+def cnn(
+    shape: tuple[int, ...], widths: Sequence[int] = CNN_WIDTHS, augment: bool = False, **arm: Any
+) -> keras.Model:
     l1, l2 = arm.get("l1", 0), arm.get("l2", 0)
     penalty = {"kernel_regularizer": keras.regularizers.L1L2(l1, l2)} if l1 or l2 else {}
     stack = [*(augmentation() if augment else []), layers.Rescaling(1 / 255)]
-    for filters in (32, 64, 128):
+    for filters in widths[:-1]:
         stack += [layers.Conv2D(filters, 3, padding="same", activation="relu", **penalty)]
         stack += [layers.MaxPooling2D()]
     stack += [layers.Flatten(), *([layers.Dropout(arm["dropout"])] if "dropout" in arm else [])]
-    stack += [layers.Dense(128, activation="relu", **penalty), layers.Dense(1, **penalty)]
+    stack += [layers.Dense(widths[-1], activation="relu", **penalty), layers.Dense(1, **penalty)]
     model = keras.Sequential([keras.Input(shape), *stack])
     model.compile("adam", keras.losses.BinaryCrossentropy(from_logits=True))
     return model
@@ -50,12 +53,18 @@ def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
     return epoch_rate(images, ends)
 
 
-def study(repeats: int, epochs: int | None = None, folds: int = STUDY_FOLDS) -> float:
+def study(
+    repeats: int,
+    epochs: int | None = None,
+    folds: int = STUDY_FOLDS,
+    side: int = 32,
+    widths: Sequence[int] = CNN_WIDTHS,
+) -> float:
     """The default arms, at fixed strengths and with a fixed limit on their epochs."""
     from fitgap.data.collection import load_collection
     from fitgap.settings import DataSettings
 
-    sample, started = load_collection(DataSettings()), time.perf_counter()
+    sample, started = load_collection(DataSettings(size=side)), time.perf_counter()
     x, y, epochs = sample.images[:500], sample.labels[:500], epochs or STUDY_EPOCHS
     for repeat in range(repeats):
         order = np.random.default_rng(repeat).permutation(500)
@@ -63,7 +72,7 @@ def study(repeats: int, epochs: int | None = None, folds: int = STUDY_FOLDS) -> 
             scored, train = np.split(np.roll(order, 100 * fold), [100])
             dev = scored[:64]
             for arm in ARMS:
-                model = cnn(x.shape[1:], **arm)
+                model = cnn(x.shape[1:], widths, **arm)
                 stop = keras.callbacks.EarlyStopping(patience=15, restore_best_weights=True)
                 stopping, watched = [stop] * ("stop" in arm), (x[dev], y[dev])
                 model.fit(x[train], y[train], 32, epochs, 0, stopping, validation_data=watched)

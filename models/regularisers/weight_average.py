@@ -1,6 +1,7 @@
 """Weight averaging, inside the training step."""
 
 import keras
+from keras import ops
 
 from fitgap.models.regularisers.rules import Hyperparameter
 from fitgap.models.values import Weights
@@ -19,8 +20,8 @@ class WeightAverage(keras.layers.Layer):
             for name, each in live.items()
         }
         self.share, self.steps = Hyperparameter(), Hyperparameter()
-        self.is_behind = Hyperparameter()  # 1 if the average lacks the latest step, else 0
-        self.is_on, self.built = False, True
+        self.is_behind = Hyperparameter()  # 1 if `means` lacks the latest step, else 0
+        self.built = True
 
     def start(self, live: Weights, share: float) -> None:
         """Begin again from the weights as they are. With a share of 0 it goes unused."""
@@ -29,17 +30,19 @@ class WeightAverage(keras.layers.Layer):
         self.share.assign(share)
         self.steps.assign(0)
         self.is_behind.assign(0)
-        self.is_on = bool(share)
 
     def before_step(self, live: Weights) -> None:
         """Take in the last step, and note that another follows."""
-        self.catch_up(live)
+        for name, mean in self._caught_up(live).items():
+            self.means[name].assign(mean)
+        self.steps.value.assign(self.steps.value + self.is_behind.value)
         self.is_behind.assign(1)
 
-    def catch_up(self, live: Weights) -> None:
-        """Take in the latest step, unless that is done. Call it before the average is read."""
+    def result(self, live: Weights) -> Weights:
+        """Return the average up to the latest step, or with a share of 0 the live weights."""
+        means = self._caught_up(live)
+        return {name: ops.where(self.share.value > 0, means[name], live[name]) for name in means}
+
+    def _caught_up(self, live: Weights) -> Weights:
         rate = self.is_behind.value / (1 + self.share.value * self.steps.value)
-        for name, mean in self.means.items():
-            mean.assign(mean + rate * (live[name] - mean))
-        self.steps.value.assign(self.steps.value + self.is_behind.value)
-        self.is_behind.assign(0)
+        return {name: mean + rate * (live[name] - mean) for name, mean in self.means.items()}

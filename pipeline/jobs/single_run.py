@@ -23,6 +23,7 @@ from fitgap.report.run import setup_fields
 from fitgap.scoring.calibration import helpful_temperature
 from fitgap.settings import TrainSettings
 from fitgap.training import plan
+from fitgap.training.background import Background
 from fitgap.training.callbacks import Observer
 from fitgap.training.checkpoint import Checkpoint
 from fitgap.training.device.hardware import detect_hardware
@@ -56,14 +57,15 @@ def run(
     augmented = augmentation_grid(collection.images, splits.train, settings)
     with closing(TensorBoardLog(folder / "tensorboard", architecture.layer_names)) as log:
         started = time.perf_counter()
-        with _logging(log, augmented, epoch_limit) as observer:
-            checkpoint = Checkpoint(folder / CHECKPOINT, log)
-            trainer = Trainer(workload, lambda _: policy, observer=observer, checkpoint=checkpoint)
-            try:
+        try:
+            with _recording(folder, log, augmented, epoch_limit) as (observer, checkpoint):
+                trainer = Trainer(
+                    workload, lambda _: policy, observer=observer, checkpoint=checkpoint
+                )
                 fit = trainer.fit(settings, splits.train, splits.dev, settings.seed)
-            except DivergedError:
-                (folder / CHECKPOINT).unlink(missing_ok=True)  # it would only diverge again
-                raise
+        except DivergedError:
+            (folder / CHECKPOINT).unlink(missing_ok=True)  # it would only diverge again
+            raise
         temperature = 1.0
         if calibrate:
             temperature = helpful_temperature(fit.logits(splits.dev), collection.labels[splits.dev])
@@ -93,14 +95,16 @@ def _policy(settings: TrainSettings) -> Policy:
 
 
 @contextmanager
-def _logging(log: TensorBoardLog, augmented: np.ndarray, epoch_limit: int) -> Iterator[Observer]:
-    with progress_bar("Epochs", epoch_limit) as advance:
+def _recording(
+    folder: Path, log: TensorBoardLog, augmented: np.ndarray, epoch_limit: int
+) -> Iterator[tuple[Observer, Checkpoint]]:
+    with progress_bar("Epochs", epoch_limit) as advance, Background() as background:
 
-        def observe(epoch: Epoch, weights: Weights) -> None:
+        def observe(epoch: Epoch, weights: Weights, norms: list[float]) -> None:
             if epoch.number == 1:
                 log.add_picture("augmented", augmented)
-            log.add_epoch(epoch, weights)
+            background.do(log.add_epoch, epoch, weights, norms)
             status = f"train {epoch.train_accuracy:.1%}, dev {epoch.dev_accuracy:.1%}"
             advance(status=status, to=epoch.number)
 
-        yield observe
+        yield observe, Checkpoint(folder / CHECKPOINT, log, background)

@@ -1,7 +1,7 @@
 """Runs a compiled function over any number of items, in batches of one shape."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,21 @@ import numpy as np
 SMALLEST_BATCH = 2
 
 
+def padded_batches(items: Iterable[Any], width: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Yield batches of one width, so that nothing is compiled twice, each with its real count."""
+    stream = iter(items)
+    while batch := list(islice(stream, width)):
+        yield np.array(batch + batch[:1] * (width - len(batch))), len(batch)
+
+
 def in_padded_batches(
     predict: Callable[[np.ndarray], Any], items: Iterable[Any], width: int
 ) -> Iterator[np.ndarray]:
-    """Yield the outputs for each batch. The last is padded, so nothing is compiled twice."""
-    stream, width = iter(items), max(width, SMALLEST_BATCH)
-    while batch := list(islice(stream, width)):
-        yield np.asarray(predict(np.array(batch + batch[:1] * (width - len(batch)))))[: len(batch)]
+    """Yield the outputs for each batch, less those of its padding.
+
+    Each batch is begun before the last is read, so a GPU works while the host makes the next.
+    """
+    batches = padded_batches(items, max(width, SMALLEST_BATCH))
+    begun = ((predict(batch), count) for batch, count in batches)
+    for (outputs, count), _ in pairwise(chain(begun, [(None, 0)])):
+        yield np.asarray(outputs)[:count]

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras
+import numpy as np
 
 from fitgap.errors import DivergedError
-from fitgap.models.network import values_of
 from fitgap.models.values import Weights
-from fitgap.scoring.metrics import Score
 from fitgap.training.plan import Schedule
 from fitgap.training.result import Epoch
 
-Observer = Callable[[Epoch, Weights], None]
+# Is shown an epoch's scores, its weights on the device, and the norm of each kernel.
+Observer = Callable[[Epoch, Weights, list[float]], None]
 
 
 @dataclass(eq=False)
@@ -23,42 +23,49 @@ class Scoring(keras.callbacks.Callback):
 
     Keras's own figures cannot be compared: its training metrics have dropout and augmentation
     on, and its `val_loss` includes the penalty.
+
+    Attributes:
+        measure: gives a row for each of `train_count` training images, and then for each of dev.
+        weights: the latest that were scored, on the device.
     """
 
-    score_train_and_dev: Callable[[Weights], tuple[Score, Score]]
+    measure: Callable[[Weights], np.ndarray]
+    train_count: int
     observer: Observer | None
 
     def __post_init__(self) -> None:
         super().__init__()
         self.history: list[Epoch] = []
+        self.weights: Weights = {}
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self.model.finish_epoch()
-        train, dev = self.score_train_and_dev(self.model.kept)
-        if not math.isfinite(logs["loss"] + train.loss + dev.loss):
+        self.weights, sizes = self.model.snapshot()
+        measures = self.measure(self.weights)
+        penalty, *norms = np.asarray(sizes).tolist()
+        train, dev = measures[: self.train_count], measures[self.train_count :]
+        record = Epoch(epoch + 1, *train.mean(axis=0).tolist(), *dev.mean(axis=0).tolist(), penalty)
+        if not math.isfinite(record.train_loss + record.dev_loss + penalty):
             raise DivergedError(f"in epoch {epoch + 1}")
-        penalty = self.model.network.penalty()
-        logs["dev_loss"] = dev.loss
-        record = Epoch(epoch + 1, train.accuracy, train.loss, dev.accuracy, dev.loss, penalty)
+        logs["dev_loss"] = record.dev_loss
         self.history.append(record)
         if self.observer:
-            self.observer(record, values_of(self.model.kept))
+            self.observer(record, self.weights, norms)
 
 
 class EarlyStopping(keras.callbacks.EarlyStopping):
     """Stops on the dev loss, never before the shortest run, and keeps the best weights.
 
-    Keras's `restore_best_weights` would copy the resident images at each improvement.
+    Keras's `restore_best_weights` would copy them, and the resident images, to the host.
     """
 
-    def __init__(self, schedule: Schedule, enabled: bool = True) -> None:
+    def __init__(self, schedule: Schedule, scoring: Scoring, enabled: bool = True) -> None:
         super().__init__(
             monitor="dev_loss",
             mode="min",
             patience=schedule.patience,
             start_from_epoch=schedule.warm_up,
         )
-        self.schedule, self.enabled = schedule, enabled
+        self.schedule, self._scoring, self.enabled = schedule, scoring, enabled
         self.best_kept: Weights = {}
         self._earlier: Sequence[float] = ()
 
@@ -74,7 +81,7 @@ class EarlyStopping(keras.callbacks.EarlyStopping):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self._judge(epoch, logs["dev_loss"])
         if self.enabled and self.best_epoch == epoch:
-            self.best_kept = values_of(self.model.kept)
+            self.best_kept = self._scoring.weights
 
     def _judge(self, epoch: int, dev_loss: float) -> None:
         if self.enabled:

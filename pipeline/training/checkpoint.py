@@ -1,5 +1,6 @@
 """Saves all of a run's state between epochs, so that it can carry on as if never interrupted."""
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ import msgspec
 import numpy as np
 
 from fitgap.files import replacing
+from fitgap.models.network import values_of
+from fitgap.training.background import Background
 from fitgap.training.callbacks import EarlyStopping, Scoring
 from fitgap.training.result import Epoch
 from fitgap.training.tensorboard import TensorBoardLog
@@ -29,9 +32,11 @@ class _Position:
 
 
 class Checkpoint(keras.callbacks.Callback):
-    def __init__(self, file: Path, log: TensorBoardLog) -> None:
+    """Writes on the same `background` as `log`, so that each checkpoint matches the curves."""
+
+    def __init__(self, file: Path, log: TensorBoardLog, background: Background) -> None:
         super().__init__()
-        self._file, self._log, self._due = file, log, 0.0
+        self._file, self._log, self._background, self._due = file, log, background, 0.0
 
     def resume(
         self, variables: list[keras.Variable], scoring: Scoring, stopping: EarlyStopping
@@ -63,12 +68,18 @@ class Checkpoint(keras.callbacks.Callback):
         is_over = self.model.stop_training or epoch + 1 == self._stopping.schedule.longest
         if not is_over and time.monotonic() < self._due:
             return
-        began = time.monotonic()
-        position = _Position(self._scoring.history, is_over, self._log.mark())
-        arrays: dict[str, Any] = {
-            "position": np.frombuffer(msgspec.json.encode(position), np.uint8),
-            **{f"best/{name}": value for name, value in self._stopping.best_kept.items()},
-        }
-        with replacing(self._file) as scratch:
-            np.savez(scratch, *(variable.numpy() for variable in self._variables), **arrays)
-        self._due = began + (time.monotonic() - began) / _SHARE_OF_TIME
+        began, self._due = time.monotonic(), math.inf
+        values = [variable.numpy() for variable in self._variables]
+        history, best = [*self._scoring.history], self._stopping.best_kept
+
+        def write() -> None:
+            position = _Position(history, is_over, self._log.mark())
+            arrays: dict[str, Any] = {
+                "position": np.frombuffer(msgspec.json.encode(position), np.uint8),
+                **{f"best/{name}": value for name, value in values_of(best).items()},
+            }
+            with replacing(self._file) as scratch:
+                np.savez(scratch, *values, **arrays)
+            self._due = began + (time.monotonic() - began) / _SHARE_OF_TIME
+
+        self._background.do(write)

@@ -1,13 +1,12 @@
 """Runs a frozen backbone over each view of each image, once: the features stay in the cache."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
 import keras
 import numpy as np
-from keras import ops
 
 from fitgap.augment import Augmenter
 from fitgap.data.cache import cache_key, open_vectors
@@ -15,18 +14,20 @@ from fitgap.data.store import Images
 from fitgap.errors import reported
 from fitgap.models import backbones
 from fitgap.models.architecture import ModelError
+from fitgap.models.values import Tensor
 from fitgap.progress import progress_bar
 from fitgap.settings import Recipe
 from fitgap.training.batches import in_padded_batches
 from fitgap.training.device.hardware import detect_hardware, exact_float32
 from fitgap.training.device.policy import choose_policy
+from fitgap.training.device.transforms import compiled, inference
 from fitgap.training.features import MIRRORED, PLAIN, Features, View, training_views
 
 # Raise this whenever the same backbone, pixels and view would give other features.
 FEATURES_VERSION = 1
 _CPU_BATCH, _GPU_BATCH = 8, 64
 
-_latest_model: dict[str, keras.Model] = {}
+_latest_program: dict[str, Callable[[Tensor], Tensor]] = {}
 
 
 @reported(ModelError)
@@ -83,32 +84,31 @@ class _Extractor:
 
     def __init__(self, backbone: str, images: Images) -> None:
         self._backbone, self._images = backbone, images
-        self._augmenters: dict[object, Augmenter] = {}
+        self._augmenters: dict[object, Callable[..., Tensor]] = {}
         self.image_count = 0  # that it will be given
         self.width = _GPU_BATCH if detect_hardware().is_gpu else _CPU_BATCH
         files = sorted(file for file in backbones.locate(backbone).iterdir() if file.is_file())
         stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         self.identity = cache_key(FEATURES_VERSION, stamps, images.shape[1:])
 
-    def _model(self) -> keras.Model:
+    def _program(self) -> Callable[[Tensor], Tensor]:
         """The latest is kept, since a job asks for plain views first and then for the others."""
-        if self.identity not in _latest_model:
-            _latest_model.clear()
+        if self.identity not in _latest_program:
+            _latest_program.clear()
             pixels = keras.Input(self._images.shape[1:], dtype="float32")
             model = keras.Model(pixels, backbones.features(self._backbone, pixels, "float32"))
             policy = choose_policy(detect_hardware(), heavy=True)
-            model.compile(jit_compile=policy.xla_to_predict(model, self.image_count))
-            _latest_model[self.identity] = model
-        return _latest_model[self.identity]
+            xla = policy.xla_to_predict(model, self.image_count)
+            _latest_program[self.identity] = inference(model, xla)
+        return _latest_program[self.identity]
 
-    def features(self, view: View, keys: Mapping[int, bytes], positions: np.ndarray) -> np.ndarray:
+    def features(self, view: View, keys: Mapping[int, bytes], positions: np.ndarray) -> Tensor:
         """Return one batch's features. Draws come from the keys, so the cache cannot sway them."""
         if view.amounts not in self._augmenters:
-            self._augmenters[view.amounts] = Augmenter([dict(view.amounts)])
+            augment = Augmenter([dict(view.amounts)]).view
+            self._augmenters[view.amounts] = compiled(augment, xla=True)
         generators = (np.random.default_rng(list(keys[at])) for at in positions.tolist())
-        draws = ops.array([each.random(Augmenter.draw_count, np.float32) for each in generators])
-        showings = ops.full(positions.shape, view.showing, "int32")
-        shown, _ = self._augmenters[view.amounts](
-            self._images[positions], showings, showings, draws
-        )
-        return self._model().predict_on_batch(ops.cast(shown, "float32"))
+        draws = np.array([each.random(Augmenter.draw_count, np.float32) for each in generators])
+        showings = np.full(len(positions), view.showing, np.int32)
+        shown = self._augmenters[view.amounts](self._images[positions], showings, draws)
+        return self._program()(shown)

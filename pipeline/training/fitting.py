@@ -78,7 +78,7 @@ class Fit:
         return replace(self, weights=self.weights | scaled, logits=logits)
 
 
-# Is shown the fit as it stands after each epoch, and says whether to end the run there.
+# Is shown the fit after each epoch, with its weights on the device, and says whether to end there.
 Until = Callable[[Fit], bool]
 
 

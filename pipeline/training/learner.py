@@ -1,12 +1,13 @@
 """The Keras model that is compiled once and fitted many times."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
 from fitgap.augment import Augmenter
-from fitgap.data.feed import Batching
+from fitgap.data.feed import Batching, Feeder
 from fitgap.models.network import TunableNetwork
 from fitgap.models.optimizers import OPTIMIZERS
 from fitgap.models.regularisers import RULES
@@ -18,10 +19,23 @@ from fitgap.training.device.fusion import fused
 from fitgap.training.device.policy import Policy
 from fitgap.training.device.replicas import SharedLossScale
 from fitgap.training.device.resident import DeviceImages
+from fitgap.training.device.transforms import compiled_with_weights, repeated
 from fitgap.training.features import step_amounts
 from fitgap.training.plan import plan_optimisation
 
 _LABEL_RULES = [rule for rule in RULES if isinstance(rule, LabelRule)]
+
+
+class Snapshot(NamedTuple):
+    """A network at the end of an epoch. It stays on the device, and later steps leave it alone.
+
+    Attributes:
+        weights: those that are scored and exported.
+        sizes: the penalty, and then the norm of each kernel.
+    """
+
+    weights: Weights
+    sizes: Tensor
 
 
 class Learner(keras.Model):
@@ -53,18 +67,18 @@ class Learner(keras.Model):
         kind = OPTIMIZERS[plan_optimisation(recipes[0]).optimizer]
         self.regularised = kind(network, planned, policy.precision, **fusion)
         underflows = policy.precision == "float16"
+        self.block_steps = policy.steps_per_call(
+            batching, images.pixels_per_image, streams=images.streamed is not None
+        )
+        self.feeder = Feeder(policy.backend)
         self.compile(
             optimizer=SharedLossScale(self.regularised) if underflows else self.regularised,
             jit_compile=policy.xla,
-            steps_per_execution=policy.steps_per_call(batching, images.pixels_per_image),
         )
         self.optimizer.build(self.trainable_variables)
         self._fresh_optimizer = [variable.numpy() for variable in self.optimizer.variables]
-
-    @property
-    def kept(self) -> Weights:
-        """The variables that are scored and exported."""
-        return self.average.means if self.average and self.average.is_on else self.network.state
+        read = [*network.variables, *(self.average.variables if self.average else ())]
+        self._snapshot = compiled_with_weights(self._take_snapshot, [], read, policy.xla)
 
     @property
     def resumable(self) -> list[keras.Variable]:
@@ -85,10 +99,28 @@ class Learner(keras.Model):
             variable.assign(value)
         self.regularised.tune(strengths, plan_optimisation(recipe).learning_rate, annealed_steps)
 
-    def finish_epoch(self) -> None:
-        """Bring `kept` up to date with the last step."""
-        if self.average and self.average.is_on:
-            self.average.catch_up(self.network.state)
+    def snapshot(self) -> Snapshot:
+        """Return the network as it stands, without waiting for the device."""
+        return self._snapshot([])
+
+    def _take_snapshot(self) -> Snapshot:
+        live = self.network.state
+        kept = self.average.result(live) if self.average else live
+        weights = {name: ops.copy(each) for name, each in kept.items()}
+        kernels = self.network.architecture.kernels(weights).values()
+        norms = (ops.sqrt(ops.sum(ops.square(kernel))) for kernel in kernels)
+        return Snapshot(weights, ops.stack([self.network.penalty(), *norms]))
+
+    def train_step(self, *arguments: Any) -> Any:
+        """Take a step on each batch of a block. Keras's own loop of steps runs on the host."""
+        return repeated(super().train_step, self.block_steps, *arguments)
+
+    # Nothing reads Keras's running loss, whose upkeep takes the host longer than a small epoch.
+    def reset_metrics(self) -> None:
+        pass
+
+    def get_metrics_result(self) -> dict[str, Tensor]:
+        return {}
 
     def call(self, batch: tuple[Tensor, ...], training: bool = False) -> Tensor:
         inputs, showings, labels, weights = batch

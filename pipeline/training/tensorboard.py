@@ -42,7 +42,7 @@ class TensorBoardLog:
             else:
                 file.unlink()
 
-    def add_epoch(self, epoch: Epoch, weights: Weights) -> None:
+    def add_epoch(self, epoch: Epoch, weights: Weights, norms: Sequence[float] = ()) -> None:
         """Log an epoch's scores, and the norm and sometimes a histogram of each kernel."""
         step = epoch.number
         train = {
@@ -57,10 +57,10 @@ class TensorBoardLog:
             "gap/loss": epoch.dev_loss - epoch.train_loss,
         }
         histograms = []
-        for name in self._layer_names:
-            kernel = weights[f"{name}/kernel"].ravel()
-            train[f"weight_norm/{name}"] = np.sqrt(np.einsum("i,i", kernel, kernel))
+        for name, norm in zip(self._layer_names, norms, strict=True):
+            train[f"weight_norm/{name}"] = norm
             if step == 1 or step % _HISTOGRAM_EVERY == 0:
+                kernel = np.asarray(weights[f"{name}/kernel"]).ravel()
                 # An odd stride, so that the sample reaches every unit of a power-of-two layer.
                 values = kernel[:: kernel.size // _HISTOGRAM_VALUES | 1]
                 histograms.append(summary.histogram(f"weights/{name}", values, bins=64))

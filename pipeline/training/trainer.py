@@ -14,7 +14,6 @@ from fitgap.errors import reported
 from fitgap.models.architecture import ModelError
 from fitgap.models.network import TunableNetwork, values_of
 from fitgap.models.values import Weights
-from fitgap.scoring.metrics import Score, score
 from fitgap.settings import Recipe
 from fitgap.training import plan
 from fitgap.training.callbacks import EarlyStopping, Observer, Scoring
@@ -38,7 +37,6 @@ class Trainer:
         policy_for: says how to compute a recipe on this machine.
         curve_images: how many training images the train curve follows. Scoring them all would
             cost a third as much as training.
-        observer: is shown each epoch's scores and weights.
         checkpoint: saves a fit as it goes, and carries on with one that was interrupted.
     """
 
@@ -68,11 +66,8 @@ class Trainer:
         """Train afresh on the images at positions `train`, and let those at `dev` choose."""
         if len(train) > self._workload.train_count:
             raise ValueError(f"This trainer was made for fewer than {len(train)} images.")
-        learner, labels, distinct = (
-            self.learner_for(recipe),
-            self._workload.labels,
-            np.unique(train),
-        )
+        learner = self.learner_for(recipe)
+        labels, distinct = self._workload.labels, np.unique(train)
         network, steps = learner.network, learner.batching.steps
         strengths = plan.plan_strengths(recipe, network.architecture, len(distinct))
         schedule = plan.plan_schedule(recipe, steps)
@@ -85,34 +80,24 @@ class Trainer:
         curve = spread_sample(distinct, labels, self._curve_images)
         scorer = self._scorer_for(recipe, learner, len(curve) + len(dev))
 
-        def score_train_and_dev(weights: Weights) -> tuple[Score, Score]:
-            # In shared batches, which saves padding and a trip to the device.
-            logits = scorer.logits(weights, recipe.test_flips, np.concatenate([curve, dev]))
-            on_curve, on_dev = np.split(logits, [len(curve)])
-            return score(on_curve, labels[curve]), score(on_dev, labels[dev])
-
-        scoring = Scoring(score_train_and_dev, self._observer)
-        stopping = EarlyStopping(schedule, enabled=recipe.early_stop)
+        # In shared batches, which saves padding and a trip to the device.
+        measure = scorer.watching(np.concatenate([curve, dev]), recipe.test_flips)
+        scoring = Scoring(measure, len(curve), self._observer)
+        stopping = EarlyStopping(schedule, scoring, enabled=recipe.early_stop)
 
         def fit_of(weights: Weights, epoch: int) -> Fit:
             logits, history = partial(scorer.logits, weights, recipe.test_flips), [*scoring.history]
             return Fit(network.architecture, strengths, weights, history, epoch, logits)
 
-        def latest() -> Fit:
-            return fit_of(values_of(learner.kept), len(scoring.history))
-
         def ask_until(*_: object) -> None:
-            if until and until(latest()):
+            if until and until(fit_of(scoring.weights, len(scoring.history))):
                 learner.stop_training = True
 
-        feed, asking = (
-            self._feed(recipe, learner, train, order_seed),
-            LambdaCallback(on_epoch_end=ask_until),
-        )
-        self._run_epochs(learner, feed, scoring, stopping, asking)
+        feed = self._feed(recipe, learner, train, order_seed)
+        self._run_epochs(learner, feed, scoring, stopping, LambdaCallback(on_epoch_end=ask_until))
         if recipe.early_stop:
-            return fit_of(stopping.best_kept, stopping.best_epoch + 1)
-        return latest()
+            return fit_of(values_of(stopping.best_kept), stopping.best_epoch + 1)
+        return fit_of(values_of(learner.snapshot().weights), len(scoring.history))
 
     @reported(ModelError)
     def learner_for(self, recipe: Recipe) -> Learner:
@@ -147,9 +132,9 @@ class Trainer:
 
     def _scorer_for(self, recipe: Recipe, learner: Learner, usual_count: int) -> Scorer:
         if id(learner) not in self._scorers:
-            features = self._workload.features_for(recipe)
+            labels, features = self._workload.labels, self._workload.features_for(recipe)
             self._scorers[id(learner)] = Scorer(
-                learner.network, learner.images, features, learner.policy, usual_count
+                learner.network, learner.images, labels, features, learner.policy, usual_count
             )
         return self._scorers[id(learner)]
 
@@ -165,6 +150,7 @@ class Trainer:
             seed,
             learner.images.streamed,
             features.training_rows(recipe) if features else [0],
+            learner.block_steps,
         )
 
     def _run_epochs(
@@ -183,11 +169,10 @@ class Trainer:
         replicas.vary_seeds(learner.variables)
         with replicas.scope():
             learner.fit(
-                # Keras reads a few batches ahead to learn their shapes, so the feed goes on longer.
-                feed.for_backend(learner.policy.backend, range(first, last + 2)),
+                learner.feeder.blocks(feed, first),
                 initial_epoch=first,
                 epochs=last,
-                steps_per_epoch=learner.batching.steps,
+                steps_per_epoch=feed.blocks_per_epoch,
                 callbacks=callbacks,
                 shuffle=False,
                 verbose=0,

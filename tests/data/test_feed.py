@@ -1,9 +1,12 @@
+from dataclasses import replace
+from itertools import islice
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fitgap.data.feed import Batching, Feed
+from fitgap.data.feed import Batching, Feed, Feeder
 from support import needs_tensorflow, tinted
 
 
@@ -27,7 +30,18 @@ def test_an_epoch_shows_each_image_once_in_equal_batches(count, batch_size, seed
 def test_tf_data_yields_the_same_batches(streams):
     images, labels = tinted(21)
     feed = Feed(np.arange(21), labels, np.ones(2), Batching.even(21, 4), 0, [None, images][streams])
-    batches = list(feed.dataset(range(2)).as_numpy_iterator())
-    np.testing.assert_equal(batches, list(feed.batches(range(2))))
+    feeder = Feeder("tensorflow")
+    batches = list(islice(feeder.blocks(feed).as_numpy_iterator(), 12))
+    np.testing.assert_equal(batches, list(islice(Feeder("jax").blocks(feed), 12)))
     assert batches[0][0][0].dtype == (np.uint8 if streams else np.int32)
     assert not np.array_equal(batches[0][0][0], batches[6][0][0])
+
+    other = replace(feed, seed=1)
+    resumed = next(feeder.blocks(other, first_epoch=1).as_numpy_iterator())
+    np.testing.assert_equal(resumed, (other.block(6),))
+
+
+def test_a_block_is_its_batches_in_order():
+    single = Feed(np.arange(21), np.arange(21) % 2, np.ones(2), Batching.even(21, 4), 0)
+    joined = np.hstack([single.block(number) for number in (9, 10, 11)])
+    np.testing.assert_equal(joined, replace(single, block_steps=3).block(3))

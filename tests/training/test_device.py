@@ -30,11 +30,11 @@ def test_the_policy_for_each_machine(backend, is_gpu, has_bfloat16, precision, x
     assert choose_policy(hardware, True, "float32").dtype == "float32"
 
 
-@given(st.integers(1, 100_000), st.integers(1, 512), st.booleans())
-def test_a_call_never_runs_past_the_end_of_an_epoch(count, batch_size, is_gpu):
+@given(st.integers(1, 100_000), st.integers(1, 512), st.booleans(), st.booleans())
+def test_a_call_never_runs_past_the_end_of_an_epoch(count, batch_size, is_gpu, streams):
     batching = Batching.even(count, batch_size)
     policy = choose_policy(Hardware("tensorflow", "any", is_gpu, False), heavy=True)
-    assert batching.steps % policy.steps_per_call(batching, 64 * 64) == 0
+    assert batching.steps % policy.steps_per_call(batching, 64 * 64, streams) == 0
 
 
 def test_workers_on_one_gpu_divide_its_memory(monkeypatch):

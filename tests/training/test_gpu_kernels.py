@@ -40,12 +40,14 @@ def nodes(function, *arguments):
 
 
 def traced_nodes(learner):
-    feed = Feed(np.arange(16), LABELS, np.ones(3), learner.batching, 0, learner.images.streamed)
-    batch = next(iter(feed.dataset(range(1))))
-    scorer = Scorer(learner.network, learner.images, None, replace(learner.policy, xla=False), 8)
-    weights = [tf.convert_to_tensor(each) for each in learner.kept.values()]
-    scoring = nodes(scorer._compile(exact=False, mirrored=True), weights, batch[0][0])
-    return [*nodes(learner.train_step, batch), *scoring]
+    images, steps = learner.images, learner.block_steps
+    feed = Feed(np.arange(16), LABELS, np.ones(3), learner.batching, 0, images.streamed, [0], steps)
+    inputs, _, labels, _ = block = tuple(map(tf.constant, feed.block(0)))
+    plain = replace(learner.policy, xla=False)
+    program = Scorer(learner.network, images, LABELS, None, plain, 8)._compile(False, True)
+    weights = [tf.convert_to_tensor(each) for each in learner.network.state.values()]
+    scoring = [*nodes(program, weights, labels, inputs), *nodes(learner._take_snapshot)]
+    return [*nodes(learner.train_step, (block,)), *scoring]
 
 
 def without_a_kernel(nodes, devices):

@@ -7,7 +7,7 @@ import pytest
 from fitgap.errors import FitgapError
 from fitgap.models.network import values_of
 from fitgap.settings import Recipe
-from fitgap.training.callbacks import EarlyStopping
+from fitgap.training.callbacks import EarlyStopping, Scoring
 from fitgap.training.device.hardware import Hardware
 from fitgap.training.device.policy import choose_policy, policy_for
 from fitgap.training.learner import Learner
@@ -101,12 +101,12 @@ def test_early_stopping_restores_the_epoch_with_the_lowest_data_loss(trainer):
     run = trainer.fit(recipe, TRAIN, DEV, seed=0)
     losses = [epoch.dev_loss for epoch in run.history]
     assert run.best_epoch == np.argmin(losses) + 1 == len(losses) - 30 // 6
-    assert scored(run, LABELS, DEV).loss == min(losses)
+    assert scored(run, LABELS, DEV).loss == pytest.approx(min(losses), rel=1e-6)
     assert not any(w.shape == IMAGES.shape for w in run.weights.values())
 
 
 def test_a_run_is_not_stopped_before_its_shortest_nor_keeps_its_warm_up(trainer):
-    stopping = EarlyStopping(Schedule(longest=50, shortest=9, patience=2))
+    stopping = EarlyStopping(Schedule(longest=50, shortest=9, patience=2), Scoring(None, 0, None))
     stopping.set_model(learner := trainer.learner_for(FULL))
     stopping.on_train_begin()
     stops = []
@@ -144,7 +144,7 @@ def test_the_gpu_policy_gives_the_plain_paths_answer(trainer):
     gpu = Hardware(keras.backend.backend(), "imitated", True, True, memory=2**30)
     compiled = make(FULL, policy=choose_policy(gpu, heavy=True, precision="float32"))
     learner = compiled.learner_for(FULL)
-    assert learner.jit_compile and learner.steps_per_execution == 6
+    assert learner.jit_compile and learner.block_steps == 6
     # XLA draws other random numbers than TensorFlow does, so nothing random is on.
     recipe = replace(FULL, reg=("l2", "l1", "max-norm"), augment=())
     runs = (each.fit(recipe, TRAIN, DEV, seed=0) for each in (compiled, trainer))

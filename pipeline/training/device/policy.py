@@ -16,6 +16,7 @@ from fitgap.training.result import Machine
 
 _FEWEST_SCORED = 8
 _FEWEST_TO_COMPILE_FOR = 64  # images. On fewer, XLA takes longer than it saves
+_STREAMED_PIXELS_PER_CALL = 2**22  # several such blocks wait in memory
 _GPU_BYTES_PER_PIXEL = 2048  # room for several float32 maps of 64 channels
 
 
@@ -72,9 +73,12 @@ class Policy:
         """Return how many images to score at once: never few, as each batch reads all weights."""
         return max(_FEWEST_SCORED, self.pixels_per_scoring_batch // pixels_per_image)
 
-    def steps_per_call(self, batching: Batching, pixels_per_image: int) -> int:
-        """Return a divisor of the epoch's steps, because Keras would otherwise run past its end."""
-        most = self.pixels_per_call // (batching.width * pixels_per_image)
+    def steps_per_call(self, batching: Batching, pixels_per_image: int, streams: bool) -> int:
+        """Return a divisor of the epoch's steps, so that every call has the same shape."""
+        pixels = self.pixels_per_call
+        if streams:
+            pixels = min(pixels, _STREAMED_PIXELS_PER_CALL)
+        most = pixels // (batching.width * pixels_per_image)
         candidates = np.arange(1, max(1, min(most, batching.steps)) + 1)
         return int(candidates[batching.steps % candidates == 0].max())
 
@@ -89,7 +93,7 @@ def choose_policy(hardware: Hardware, heavy: bool, precision: str = "auto") -> P
             automatic if precision == "auto" else precision,
             xla=True,
             resident_bytes=hardware.memory // 4,
-            pixels_per_call=2**26,
+            pixels_per_call=2**28,
             pixels_per_scoring_batch=min(2**22, hardware.memory // _GPU_BYTES_PER_PIXEL) or 2**22,
             is_gpu=True,
         )
@@ -122,6 +126,9 @@ def policy_for(recipe: Recipe, devices: int = 1, sharers: int = 1) -> Policy:
             f"--devices {devices} is too many: there is only {hardware.count} x {policy.device}. "
             f"{hardware.unused}".strip()
         )
-    if hardware.backend == "tensorflow":  # neither XLA nor Keras's loop of steps can span devices
-        policy = replace(policy, xla=False, fuses_parts=False, pixels_per_call=0, resident_bytes=0)
-    return replace(policy, device=f"{devices} x {policy.device}", replicas=devices)
+    if hardware.backend == "tensorflow":  # its XLA cannot span devices
+        policy = replace(policy, xla=False, fuses_parts=False, resident_bytes=0)
+    # The devices would divide a block by its steps, and not each batch.
+    return replace(
+        policy, device=f"{devices} x {policy.device}", replicas=devices, pixels_per_call=0
+    )
