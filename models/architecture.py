@@ -248,6 +248,15 @@ class Architecture(ABC):
         """Say whether a layer's weights change from one run to another."""
         return bool(layer.trainable_weights)
 
+    def taps(self, layer: Any, inputs: Tensor, outputs: Tensor) -> dict[str, Tensor]:
+        """Name the values at a layer of the saved model by which its answers are explained.
+
+        The "embedding" is what the last layer sees. A backbone also gives its "patches".
+        """
+        if layer.name == "probabilities":
+            return {"logits": inputs, "probabilities": outputs}
+        return {"embedding": inputs} if layer.name == "output" else {}
+
     def kernels(self, weights: Weights) -> Weights:
         """Pick the kernels out of some weights, by layer name."""
         return {name: weights[f"{name}/kernel"] for name in self.layer_names}

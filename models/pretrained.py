@@ -74,6 +74,11 @@ class Pretrained(Architecture):
     def owns_layer(self, layer: Any) -> bool:
         return layer.name in self.kernel_shapes
 
+    def taps(self, layer: Any, inputs: Tensor, outputs: Tensor) -> dict[str, Tensor]:
+        if layer.name == "backbone":
+            return {"patches": outputs}
+        return super().taps(layer, inputs, outputs)
+
     def as_built(self, weights: Weights) -> Self:
         return replace(
             self, backbone=Backbone(self.backbone.name, weights["output/kernel"].shape[0])

@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING, Any
 from fitgap.errors import FitgapError
 
 if TYPE_CHECKING:
-    from fitgap.jobs.api import audit, compare, explain, export, predict, review, train, tune
+    from fitgap.jobs.api import (
+        audit,
+        compare,
+        explain,
+        export,
+        predict,
+        review,
+        serve,
+        train,
+        tune,
+        versus,
+    )
 else:
     # A package takes its name here when it is first loaded. This one would hide the function.
     from fitgap import explain
@@ -20,8 +31,10 @@ __all__ = [
     "export",
     "predict",
     "review",
+    "serve",
     "train",
     "tune",
+    "versus",
 ]
 
 

@@ -11,7 +11,7 @@ from fitgap.framework import collect_garbage_seldom
 from fitgap.jobs.dispatch import run_job
 from fitgap.jobs.saved_settings import job_name, load_settings
 from fitgap.report.console import console, plain
-from fitgap.settings import DataSettings
+from fitgap.settings import DataSettings, ServeSettings
 from fitgap.settings.checks import Checked
 from fitgap.settings.options import named_options, parse_options
 
@@ -22,7 +22,9 @@ def run(kind: type[Checked], arguments: Sequence[str] | None = None) -> None:
     try:
         program = None if arguments is None else f"fitgap {job_name(kind)}"
         given = named_options(sys.argv[1:] if arguments is None else arguments)
-        run_job(_settings(kind, arguments, program), None if "config" in given else given)
+        result = run_job(_settings(kind, arguments, program), None if "config" in given else given)
+        if kind is ServeSettings:
+            result.wait()
     except (FitgapError, OSError) as error:
         _leave(f"error: {error}", error, status=1)
     except KeyboardInterrupt as interruption:

@@ -15,7 +15,9 @@ _JOBS = (
     settings.ReviewSettings,
     settings.ExplainSettings,
     settings.PredictSettings,
+    settings.VersusSettings,
     settings.ExportSettings,
+    settings.ServeSettings,
 )
 
 

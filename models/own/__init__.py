@@ -102,6 +102,16 @@ class OwnNetwork(Architecture):
 
         return anatomy.named_variables(anatomy.trainable_leaves(model.get_layer(loading.NAME)))
 
+    def taps(self, layer: Any, inputs: Tensor, outputs: Tensor) -> dict[str, Tensor]:
+        from fitgap.models.own import anatomy, loading
+        from fitgap.models.taps import tapped
+
+        if layer.name != loading.NAME:
+            return super().taps(layer, inputs, outputs)
+        last = next(each for each in reversed(layer.layers) if anatomy.has_kernel(each))
+        body = tapped(layer, lambda each, x, _: {"embedding": x} if each is last else {})
+        return body(inputs, training=False)
+
     def as_explained(self, saved_network: Path) -> Architecture:
         if not saved_network.exists():
             return self

@@ -18,7 +18,7 @@ from fitgap.data.naming import class_key
 from fitgap.data.relatives import COPIES, Relatives, certain_groups, workable_groups
 from fitgap.data.relatives.clues import given_groups, guessed_relatives
 from fitgap.data.relatives.shots import copies_and_scenes
-from fitgap.data.source import Entry, PixelRange, Skipped, left_out_notes, split_role
+from fitgap.data.source import Entry, PixelRange, Skipped, Source, left_out_notes, split_role
 from fitgap.data.sources import open_source
 from fitgap.data.store import Images, Prepared, prepare
 from fitgap.errors import FitgapError, some
@@ -121,7 +121,29 @@ def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Col
     file = settings.corrections
     corrections = read_corrections(file, settings.data) if file else None
     with open_source(settings) as source:
-        prepared = prepare(source, settings, usual_side)
+        collection, number_of = collect(source, settings, usual_side)
+    if corrections is None:
+        return collection
+    done = correct(corrections, collection.paths, collection.digests, collection.labels, number_of)
+    if done.rows and not done.is_decided.any():
+        raise FitgapError(
+            f"{file} is for none of the images in {collection.name}. It names "
+            f"{some(done.unmatched, 3)}, where the data has {some(collection.paths, 2)}."
+        )
+    notes = [*collection.notes, done.describe()]
+    left = set(done.labels[~done.is_dropped].tolist())
+    if len(left) < 2:
+        raise FitgapError(f"{file} leaves {collection.name} with fewer than two classes.")
+    if emptied := [each for number, each in enumerate(collection.classes) if number not in left]:
+        notes.append(f"No image is left in {some(emptied)}. The model keeps an unused output.")
+    return replace(collection, labels=done.labels, corrected=done, notes=notes)
+
+
+def collect(
+    source: Source, settings: DataSettings, usual_side: int = USUAL_SIDE
+) -> tuple[Collection, dict[str, int]]:
+    """Return an open source's images, and the class that each of its labels stands for."""
+    prepared = prepare(source, settings, usual_side)
     entries = prepared.entries
     names, spelling_notes = _merge_spellings([entry.label for entry in entries])
     classes = _in_order(set(names), source.class_order)
@@ -154,21 +176,7 @@ def load_collection(settings: DataSettings, usual_side: int = USUAL_SIDE) -> Col
         levels=prepared.levels,
         framing=_describe_pixels(prepared, source.pixel_range, settings.max_crop),
     )
-    if corrections is None:
-        return collection
-    done = correct(corrections, collection.paths, prepared.digests, labels, number_of)
-    if done.rows and not done.is_decided.any():
-        raise FitgapError(
-            f"{file} is for none of the images in {name}. It names "
-            f"{some(done.unmatched, 3)}, where the data has {some(collection.paths, 2)}."
-        )
-    notes = [*collection.notes, done.describe()]
-    left = set(done.labels[~done.is_dropped].tolist())
-    if len(left) < 2:
-        raise FitgapError(f"{file} leaves {name} with fewer than two classes.")
-    if emptied := [each for number, each in enumerate(classes) if number not in left]:
-        notes.append(f"No image is left in {some(emptied)}. The model keeps an unused output.")
-    return replace(collection, labels=done.labels, corrected=done, notes=notes)
+    return collection, number_of
 
 
 def resized(

@@ -28,6 +28,7 @@ THUMBNAIL_SIDE = 32
 _THUMBNAIL_GAP = 3
 
 Shape = tuple[int, int]
+Content = bytes | np.ndarray | Image.Image
 
 
 class Framing(NamedTuple):
@@ -139,7 +140,7 @@ def _reason(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
-def _upright(content: bytes | np.ndarray, framing: Framing) -> tuple[Image.Image, Shape]:
+def _upright(content: Content, framing: Framing) -> tuple[Image.Image, Shape]:
     """The RGB image, large enough for `framing`, and its full height and width."""
     image = _open(content)
     if deep.is_deep_colour(image) and (framing.deep_range or deep.pillow_misreads(image)):
@@ -153,7 +154,7 @@ def _upright(content: bytes | np.ndarray, framing: Framing) -> tuple[Image.Image
     return _to_rgb(image, framing.deep_range), size
 
 
-def _content(raw: Raw) -> bytes | np.ndarray:
+def _content(raw: Raw) -> Content:
     if isinstance(raw, Exception):
         raise raw
     return raw.read_bytes() if isinstance(raw, Path) else raw
@@ -163,6 +164,8 @@ def _open(raw: Raw) -> Image.Image:
     content = _content(raw)
     if isinstance(content, np.ndarray):
         return Image.fromarray(content)
+    if isinstance(content, Image.Image):
+        return content.copy()  # it is turned upright in place
     return Image.open(io.BytesIO(content), formats=FORMATS)
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from fitgap.errors import some
 
-# An image before decoding: a file, a file's bytes, uint8 pixels, or why it could not be read.
-Raw = Path | bytes | np.ndarray | Exception
+# An image before decoding: a file, a file's bytes, its pixels, or why it could not be read.
+Raw = Path | bytes | np.ndarray | Image.Image | Exception
 PixelRange = tuple[float, ...]  # the values of black and white
 
 SPLIT_WORDS = {

@@ -2,23 +2,26 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from fitgap import settings
 from fitgap.data.audit import Audit
 from fitgap.errors import FitgapError
 from fitgap.explain.explanation import Explanation
+from fitgap.explain.reasons import Reasons
 from fitgap.jobs.dispatch import run_job
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.jobs.saved_settings import job_name, load_settings
-from fitgap.jobs.staging import Data, Name, Network, data_path, with_network
+from fitgap.jobs.staging import Data, Images, Name, Network, data_path, listed, with_network
 from fitgap.scoring.suspects import LabelReview
+from fitgap.scoring.versus import Versus
 from fitgap.serving.answers import Answers
 from fitgap.settings.checks import Checked
-from fitgap.settings.options import from_python
+from fitgap.settings.options import Settings, from_python
 from fitgap.study.findings import Study
+
+if TYPE_CHECKING:
+    from fitgap.serving.server import Server
 
 Run = SavedRun | Name
 
@@ -49,25 +52,44 @@ def review(data: Data = None, **options: Any) -> LabelReview:
 
 
 def explain(
-    run: Run, other: Run | None = None, *, data: Data = None, **options: Any
-) -> Explanation:
-    """Show what the regularisers did to a run's weights."""
-    folders = {"run": _folder(run), "other": other and _folder(other)}
-    return _run(settings.ExplainSettings, **folders, data=data_path(data), **options)
+    run: Run,
+    other: Run | None = None,
+    *,
+    images: Images | int | None = None,
+    data: Data = None,
+    **options: Any,
+) -> Explanation | Reasons:
+    """Show what the regularisers did to a run's weights, or why it answers `images` as it does."""
+    from fitgap.jobs.explain import explain
+
+    given = [str(images)] if isinstance(images, int) else [] if images is None else listed(images)
+    options |= {"run": _folder(run), "other": other and _folder(other), "data": data_path(data)}
+    names = tuple(each if isinstance(each, str) else "an image in memory" for each in given)
+    return explain(_settings(settings.ExplainSettings, images=names, **options), given)
 
 
-def export(run: Run) -> Path:
-    """Write the SavedModel of a run that has none, and return its folder."""
-    return _run(settings.ExportSettings, run=_folder(run))
+def export(run: Run, *, data: Data = None, **options: Any) -> Path:
+    """Write a run's model for TensorFlow, ONNX Runtime or LiteRT, and return where it is."""
+    return _run(settings.ExportSettings, run=_folder(run), data=data_path(data), **options)
 
 
-def predict(run: Run, images: Data | np.ndarray | list[Name], **options: Any) -> Answers:
+def predict(run: Run, images: Images, **options: Any) -> Answers:
     """Classify images with a run's model, and score it on those that have labels."""
-    if isinstance(images, np.ndarray):
-        images = images[None] if images.ndim == 2 or images.shape[2:] in ((3,), (4,)) else images
-        images = {"x": images}
-    names = tuple(map(data_path, images if isinstance(images, list) else [images]))
-    return _run(settings.PredictSettings, run=_folder(run), images=names, **options)
+    from fitgap.jobs.predict import predict
+
+    chosen = _settings(settings.PredictSettings, run=_folder(run), images=(), **options)
+    return predict(chosen, listed(images))
+
+
+def serve(run: Run, **options: Any) -> "Server":
+    """Start answering over HTTP in the background. Stop it with `stop()`, or a `with` block."""
+    return _run(settings.ServeSettings, run=_folder(run), **options)
+
+
+def versus(old: Run, new: Run, data: Data = None, **options: Any) -> Versus:
+    """Find out whether a new run is better than an old one, on images that neither has seen."""
+    runs = {"old": _folder(old), "new": _folder(new)}
+    return _run(settings.VersusSettings, **runs, data=data_path(data), **options)
 
 
 def _run(kind: type[Checked], **options: Any) -> Any:
@@ -76,10 +98,14 @@ def _run(kind: type[Checked], **options: Any) -> Any:
         options = saved | {name: value for name, value in options.items() if value is not None}
     if issubclass(kind, settings.Recipe):
         options = with_network(options, has_workers=hasattr(kind, "workers"))
+    given = {name for name, value in options.items() if value is not None}
+    return run_job(_settings(kind, **options), given)
+
+
+def _settings(kind: type[Settings], **options: Any) -> Settings:
     if unknown := options.keys() - {field.name for field in fields(kind)}:
         raise FitgapError(f"{job_name(kind)} has no option {min(unknown)}.")
-    given = {name for name, value in options.items() if value is not None}
-    return run_job(from_python(kind, options), given)
+    return from_python(kind, options)
 
 
 def _folder(run: Run) -> Path:

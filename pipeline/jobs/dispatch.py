@@ -52,4 +52,12 @@ def run_job(settings: Checked, given: Collection[str] | None = None) -> Any:
             from fitgap.jobs.export import export
 
             return export(settings)
+        case kinds.ServeSettings():
+            from fitgap.jobs.serve import serve
+
+            return serve(settings)
+        case kinds.VersusSettings():
+            from fitgap.jobs.versus import versus
+
+            return versus(settings)
     raise TypeError(f"No job takes {type(settings).__name__}.")

@@ -1,8 +1,13 @@
-"""`explain`: what the regularisers did to a run's weights."""
+"""`explain`: what the regularisers did to a run's weights, or why it gave some answers."""
 
+from collections.abc import Sequence
+
+from fitgap.data.sources.loose import Loose
 from fitgap.explain.explanation import Explanation
+from fitgap.explain.reasons import Reasons
 from fitgap.files import write_json
 from fitgap.framework import quiet_imports
+from fitgap.jobs.explain_answers import explain_answers
 from fitgap.jobs.folder import NETWORK, claim_folder
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.report.console import say
@@ -11,9 +16,11 @@ from fitgap.report.explanation_page import save_explanation_pictures, write_expl
 from fitgap.settings import ExplainSettings
 
 
-def explain(settings: ExplainSettings) -> Explanation:
-    """Measure a run, and write and show what was found."""
+def explain(settings: ExplainSettings, images: Sequence[Loose] = ()) -> Explanation | Reasons:
+    """Measure a run, and write and show what was found. Any `images` replace the settings'."""
     run = SavedRun.open(settings.run)
+    if settings.images and settings.sample_size is None:
+        return explain_answers(run, images or [*map(str, settings.images)], settings)
     other = SavedRun.open(settings.other) if settings.other else None
     with claim_folder(settings, run.folder / "explain") as folder:
         collection, splits = run.load_data(settings.data)
@@ -31,7 +38,9 @@ def explain(settings: ExplainSettings) -> Explanation:
 
         subjects = [subject(each) for each in (run, other) if each]
         is_solved = run.result.out_of_fold is not None
-        explanation, kernels = measure(subjects, run.result.strengths, settings.images, is_solved)
+        explanation, kernels = measure(
+            subjects, run.result.strengths, settings.sample_size, is_solved
+        )
         save_explanation_pictures(folder, explanation, collection, kernels)
         write_json(folder / "explain.json", explanation)
         write_explanation_page(folder)

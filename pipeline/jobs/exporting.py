@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
 
+import keras
 import numpy as np
 from PIL import Image
 
@@ -14,8 +15,10 @@ from fitgap.errors import FitgapError
 from fitgap.files import write_json
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.models.architecture import Architecture
-from fitgap.serving.export import export_saved_model
+from fitgap.serving.answering import answering_model
 from fitgap.serving.export_record import ExportRecord
+from fitgap.serving.familiarity import Familiarity
+from fitgap.serving.formats.saved_model import export_saved_model
 from fitgap.settings import DataSettings
 from fitgap.training.device.hardware import exact_float32
 
@@ -28,18 +31,21 @@ def checked_count(architecture: Architecture) -> int:
 
 
 @exact_float32()
-def export_run(run: SavedRun, images: np.ndarray, probabilities: np.ndarray | None = None) -> None:
-    """Export from model.keras, so that the check covers that file too.
+def export_run(
+    run: SavedRun,
+    model: keras.Model,
+    familiarity: Familiarity | None,
+    images: np.ndarray,
+    probabilities: np.ndarray,
+) -> None:
+    """Export a run's model, which must answer with these `probabilities` for these `images`.
 
     Args:
-        probabilities: what training answered for `images`. By default, what model.keras does.
+        model: as loaded from model.keras, so that the check covers that file too.
     """
-    model, settings = run.load_model(), run.settings
-    if probabilities is None:
-        probabilities = model(images).numpy()
-    own = _some_files(settings, checked_count(run.result.architecture))
+    own = _some_files(run.settings, checked_count(run.result.architecture))
     refused = export_saved_model(
-        model,
+        answering_model(model, run.result.architecture, familiarity),
         run.result.classes,
         run.folder / "saved_model",
         images,

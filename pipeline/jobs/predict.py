@@ -13,19 +13,28 @@ from fitgap.data.decoding import brightened, decode_pixels, digest_of, ignoring_
 from fitgap.data.parallel import decode_all
 from fitgap.data.seen import pixel_digest
 from fitgap.data.source import Entry, Raw, Skipped, printable
-from fitgap.data.sources.loose import open_loose
-from fitgap.errors import FitgapError, some
+from fitgap.data.sources.loose import Loose, nothing_readable, open_loose
+from fitgap.errors import FitgapError
 from fitgap.files import write_csv
 from fitgap.framework import quiet_imports
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.progress import progress_bar
 from fitgap.report.answers import show_answers
-from fitgap.serving.answers import COLUMNS, Answers, class_numbers, score_labelled, unknown_labels
+from fitgap.serving.answers import (
+    COLUMNS,
+    Answers,
+    class_numbers,
+    score_among,
+    score_labelled,
+    unknown_labels,
+)
+from fitgap.serving.familiarity import Familiarity
 from fitgap.settings import PredictSettings
 
 
-def predict(settings: PredictSettings) -> Answers:
-    """Classify the images, and show or save the answers."""
+def predict(settings: PredictSettings, images: Sequence[Loose] | None = None) -> Answers:
+    """Classify the images, or else those that the settings name, and show or save the answers."""
+    images = settings.images if images is None else images
     run = SavedRun.open(settings.run)
     out = settings.out and _writable(Path(settings.out).expanduser())
     trained_on, classes = run.settings, run.result.classes
@@ -46,7 +55,7 @@ def predict(settings: PredictSettings) -> Answers:
     seen_in: list[str] = []
     digests: list[str] = []
     with ExitStack() as resources, ignoring_warnings():
-        sources = open_loose(settings.images, reading, run.array_range, resources)
+        sources = open_loose(images, reading, run.array_range, resources)
         skipped = [file for source in sources for file in source.skipped]
         total = sum(len(source.entries) for source in sources)
 
@@ -65,20 +74,35 @@ def predict(settings: PredictSettings) -> Answers:
                         yield pixels
 
         with quiet_imports():
-            from fitgap.serving.prediction import probabilities_for
+            from fitgap.jobs.describing import familiarity_of
+            from fitgap.serving.answering import answering_model
+            from fitgap.serving.prediction import Predictor
             from fitgap.training.device.hardware import detect_hardware
-        model = run.load_model()
+        stock = run.load_model()
+        known = familiarity_of(run, stock) if settings.abstain else Familiarity.load(run.folder)
+        model = answering_model(stock, architecture, known)
         with progress_bar("Images", total) as advance:
-            probabilities = probabilities_for(model, architecture, readable(), total)
+            outputs = Predictor(model, architecture, total)(readable())
     if not entries:
-        reasons = some((f"{file.path} ({file.reason})" for file in skipped), limit=3)
-        raise FitgapError(f"No image could be read: {reasons or 'none was given'}.")
+        raise nothing_readable(skipped)
     has_rest = trained_on.positive is not None
     labels = class_numbers(entries, classes, has_rest)
     paths, notes = [e.path for e in entries], [note for source in sources for note in source.notes]
+    probabilities, familiar = outputs["probabilities"], outputs["familiar"]
+    is_answered = probabilities.max(axis=1) >= settings.min_confidence
+    if settings.abstain:
+        is_answered &= familiar
     scores = score_labelled(entries, labels, probabilities, seen_in)
+    unknown = unknown_labels(entries, labels)
     answers = Answers(
-        classes, paths, probabilities, skipped, scores, unknown_labels(entries, labels)
+        classes,
+        paths,
+        probabilities,
+        skipped,
+        scores,
+        unknown,
+        familiar if known else None,
+        is_answered,
     )
     if corrections:
         # Against the rest, any other name is that class.
@@ -86,7 +110,7 @@ def predict(settings: PredictSettings) -> Answers:
         numbers = class_numbers([Entry("", name, "") for name in names], classes, has_rest)
         done = correct(
             corrections,
-            _within(settings.images, paths),
+            _within([each for each in images if isinstance(each, str)], paths),
             digests,
             labels,
             dict(zip(names, numbers, strict=True)),
@@ -95,6 +119,9 @@ def predict(settings: PredictSettings) -> Answers:
         corrected = score_labelled(entries, labels, probabilities, seen_in)
         answers = replace(answers, scores=corrected, uncorrected=scores)
         notes.append(done.describe())
+    if not is_answered.all():
+        is_fair = is_answered & (np.array(seen_in) == "")
+        answers = replace(answers, answered_score=score_among(is_fair, labels, probabilities))
     if out:
         write_csv(out, (*COLUMNS, *classes), answers.rows())
     show_answers(answers, [*notes, *filter(None, [detect_hardware().unused])], out)

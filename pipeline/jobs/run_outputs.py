@@ -12,8 +12,10 @@ from fitgap.data.collection import Collection
 from fitgap.data.seen import save_seen
 from fitgap.data.splits import Splits
 from fitgap.files import replacing, write_json
+from fitgap.jobs.describing import learn_run_familiarity
 from fitgap.jobs.networks import backbone_revisions
 from fitgap.jobs.saved_run import SavedRun
+from fitgap.jobs.why import explain_mistakes
 from fitgap.models.stock import stock_model
 from fitgap.report.data import show_caveats
 from fitgap.report.predictions import save_pictures
@@ -38,12 +40,13 @@ class Outputs:
     collection: Collection
     splits: Splits
 
-    def save_model(self, fit: Fit) -> None:
-        """Write model.keras."""
+    def save_model(self, fit: Fit) -> keras.Model:
+        """Write model.keras, and return that model."""
         test_flips, gain = self.settings.test_flips, self.collection.levels.gain
         model = stock_model(fit.architecture, fit.strengths, fit.weights, test_flips, gain)
         with replacing(self.folder / "model.keras") as scratch:
             model.save(scratch)
+        return model
 
     def score(self, fit: Fit, dev: np.ndarray, dev_logits: np.ndarray, **details: Any) -> Result:
         """Return the result, with `details` among its fields.
@@ -106,18 +109,27 @@ class Outputs:
             },
         )
 
-    def publish(self, fit: Fit, result: Result, augmented: np.ndarray | None = None) -> None:
+    def publish(
+        self, fit: Fit, model: keras.Model, result: Result, augmented: np.ndarray | None = None
+    ) -> None:
         """Save and show the result, draw the report, and export the model."""
-        folder, collection = self.folder, self.collection
-        save_seen(folder, collection, self.splits)
+        folder, collection, splits = self.folder, self.collection, self.splits
+        save_seen(folder, collection, splits)
+        familiarity = learn_run_familiarity(
+            model, fit.architecture, self.settings, collection, splits
+        )
+        familiarity.save(folder)
         write_json(folder / "result.json", result)
         show_result(result, self.settings)
         show_caveats(folder)
+        run = SavedRun.open(folder)
         save_pictures(folder, collection, result.review, augmented)
+        explain_mistakes(run, model, collection, splits)
         write_run_page(folder)
         if keras.backend.backend() == "tensorflow" and not (folder / "saved_model").exists():
             from fitgap.jobs.exporting import checked_count, export_run
 
-            checked = self.splits.unsealed[: checked_count(fit.architecture)]
+            checked = splits.unsealed[: checked_count(fit.architecture)]
             probabilities = softmax(fit.logits(checked, exact=True), axis=1)
-            export_run(SavedRun.open(folder), collection.model_inputs(checked), probabilities)
+            images = collection.model_inputs(checked)
+            export_run(run, run.load_model(), familiarity, images, probabilities)

@@ -67,11 +67,25 @@ class SavedRun:
         )
 
     @property
+    def provenance(self) -> Provenance:
+        return read_json(self.folder / "provenance.json", Provenance)
+
+    def settings_for(self, data: str | None = None) -> TrainSettings:
+        """Return the settings that read its data, or some other, at the size of its model."""
+        size = "{}x{}".format(*self.result.architecture.image_shape)
+        return replace(self.settings, data=data or self.settings.data, size=size)
+
+    @property
+    def seen_files(self) -> set[str]:
+        """The digests of the images that it trained on or watched."""
+        return {digest for digest, _, role in self.provenance.images.values() if role != "test"}
+
+    @property
     def seen_images(self) -> dict[str, str]:
         """The split, "train" or "dev", of each image that it learnt from, by either digest."""
-        if not (file := self.folder / "provenance.json").exists():
+        if not (self.folder / "provenance.json").exists():
             return {}
-        images = read_json(file, Provenance).images.values()
+        images = self.provenance.images.values()
         files = {digest: role for digest, _, role in images if role != "test"}
         return files | load_seen(self.folder)
 

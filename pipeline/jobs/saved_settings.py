@@ -17,7 +17,18 @@ Settings = TypeVar("Settings")
 _MAY_CHANGE = ("out", "workers", "ray", "minutes", "trials")  # when a job carries on
 _BEFORE_THE_OPTION = {"max_crop": 1.0, "stretch": False, "groups": "none"}
 _BEFORE_BUDGETS = {"folds": 5, "repeats": 2}  # the defaults of a study
-_PATHS = ("data", "splits", "corrections", "image_root", "network", "backbone", "run", "other")
+_PATHS = (
+    "data",
+    "splits",
+    "corrections",
+    "image_root",
+    "network",
+    "backbone",
+    "run",
+    "other",
+    "old",
+    "new",
+)
 
 
 def save_settings(folder: Path, settings: Any) -> None:

@@ -71,7 +71,7 @@ def run(
             temperature = helpful_temperature(fit.logits(splits.dev), collection.labels[splits.dev])
             fit = fit.calibrated(temperature)
         outputs, dev = Outputs(folder, settings, collection, splits), splits.with_dropped("dev")
-        outputs.save_model(fit)
+        model = outputs.save_model(fit)
         result = outputs.score(
             fit,
             dev,
@@ -82,7 +82,7 @@ def run(
             temperature=temperature,
         )
         outputs.log_outcome(log, result)
-    outputs.publish(fit, result, augmented)
+    outputs.publish(fit, model, result, augmented)
     (folder / CHECKPOINT).unlink()
 
 

@@ -166,7 +166,7 @@ def _finish(
     )
     show_solution(solution)
     shutil.rmtree(folder / "saved_model", ignore_errors=True)  # an interrupted attempt's
-    outputs.save_model(fit)
+    model = outputs.save_model(fit)
     with closing(TensorBoardLog(folder / "tensorboard")) as log:
         log.rewind({})
         for step, p in enumerate(solution.path, 1):
@@ -174,7 +174,7 @@ def _finish(
                 Epoch(step, p.train_accuracy, p.train_error, p.accuracy, p.error, p.strength), {}
             )
         outputs.log_outcome(log, result)
-    outputs.publish(fit, result)
+    outputs.publish(fit, model, result)
 
 
 def _save_out_of_fold(

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from fitgap.data.cache import cache_folder
 from fitgap.data.sources.array_values import as_text
+from fitgap.data.sources.loose import Loose
 from fitgap.errors import FitgapError
 from fitgap.files import replacing
 from fitgap.framework import quiet_imports
@@ -19,6 +21,7 @@ from fitgap.framework import quiet_imports
 Name = str | PathLike[str]
 # What --data takes; (images, labels); or arrays by the keys that an .npz may have.
 Data = Name | tuple[np.ndarray, np.ndarray] | Mapping[str, np.ndarray] | None
+Images = Data | Loose | Sequence[Name | Loose]
 Network = Any  # a Keras model, or the path of a .keras file
 
 _MISSING = ("None", "nan", "<NA>")
@@ -37,6 +40,34 @@ def data_path(data: Data) -> str | None:
         with replacing(file) as scratch:
             np.savez(scratch, **arrays)
     return str(file)
+
+
+def listed(images: Images) -> list[Loose]:
+    """Return the paths and the single images that stand for whatever `predict` was given."""
+    if isinstance(images, np.ndarray) and images.dtype != object:
+        is_one = images.ndim == 2 or images.shape[2:] in ((3,), (4,))
+        return [str(data_path({"x": images[None] if is_one else images}))]
+    given: Any = images
+    is_labelled = isinstance(images, tuple) and len(given) == 2 and np.ndim(given[1]) == 1
+    is_several = isinstance(images, list | tuple | np.ndarray) and not is_labelled
+    return [*map(_loose, given if is_several else [given])]
+
+
+def _loose(image: Any) -> Loose:
+    if isinstance(image, bytes | Image.Image):
+        return image
+    if isinstance(image, bytearray | memoryview):
+        return bytes(image)
+    if isinstance(image, np.ndarray):
+        is_plain = (
+            image.dtype == np.uint8 and image.ndim > 1 and image.shape[2:] in ((), (3,), (4,))
+        )
+        return image if is_plain else str(data_path({"x": image[None]}))
+    if not isinstance(image, str | PathLike | Mapping | tuple):
+        raise FitgapError(
+            f"An image must be a path, bytes, a PIL image or an array, not {type(image).__name__}."
+        )
+    return str(data_path(image))
 
 
 def _plain(values: Any) -> np.ndarray:

@@ -8,9 +8,10 @@ from pathlib import Path
 from fitgap.errors import some
 from fitgap.report.console import TextTable, counted, say, show_table
 from fitgap.report.run import CORRECTIONS_FLATTER, ORIGINAL, SCORE_HEADER, score_row
-from fitgap.serving.answers import COLUMNS, SEEN, Answers
+from fitgap.serving.answers import COLUMNS, NO_ANSWER, SEEN, Answers
 
 _SHOWN = 20
+_MANY_UNFAMILIAR = 0.2  # far more than chance gives
 
 
 def show_answers(answers: Answers, notes: list[str], saved_in: Path | None) -> None:
@@ -21,15 +22,18 @@ def show_answers(answers: Answers, notes: list[str], saved_in: Path | None) -> N
     if saved_in is None:
         first = islice(answers.rows(), _SHOWN)
         show_table(
-            TextTable(COLUMNS, [(str(row[0]), str(row[1]), f"{row[2]:.1%}") for row in first])
+            TextTable(
+                COLUMNS, [(str(row[0]), str(row[1]) or NO_ANSWER, f"{row[2]:.1%}") for row in first]
+            )
         )
     if scores := answers.scores | {f"{n}, {ORIGINAL}": s for n, s in answers.uncorrected.items()}:
         show_table(TextTable(SCORE_HEADER, [score_row(*named) for named in scores.items()]))
     if answers.uncorrected:
         say(CORRECTIONS_FLATTER, style="yellow")
-    for remark in _left_out(answers):
+    for remark in (*_left_out(answers), *_unanswered(answers)):
         say(remark, style="yellow")
-    tally = some(f"{count:,} {name}" for name, count in Counter(answers.labels).most_common())
+    counts = Counter(answers.labels).most_common()
+    tally = some(f"{count:,} {name or 'with no answer'}" for name, count in counts)
     say(f"\n{counted(len(answers.paths), 'image')}: {tally}.")
     if saved_in:
         say(f"Saved in {saved_in}")
@@ -49,3 +53,18 @@ def _left_out(answers: Answers) -> Iterator[str]:
             yield f"Not scored: {count} of a class that the model lacks: {named}."
         else:
             yield f"Nothing is scored. If these are labels, the model has none of them: {named}."
+
+
+def _unanswered(answers: Answers) -> Iterator[str]:
+    if scored := answers.answered_score:
+        yield (
+            f"The table counts every image. Of the {scored.count:,} new ones that were answered, "
+            f"{scored.accuracy:.1%} are right."
+        )
+    if answers.familiar is not None:
+        strange = answers.is_answered & ~answers.familiar
+        if strange.mean() > _MANY_UNFAMILIAR:
+            yield (
+                f"Unlike the training images: {strange.sum():,} of these. "
+                "--abstain leaves them unanswered."
+            )

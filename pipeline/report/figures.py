@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from fitgap.scoring.review import ConfidenceBin
+from fitgap.scoring.review import ConfidenceBin, Coverage
 from fitgap.training.result import Epoch
 
 BLUE, ORANGE, GREEN, RED, GREY = "#2563a8", "#d9711a", "#1a7f4b", "#b3362b", "#6b7280"
@@ -91,6 +91,14 @@ def calibration_figure(bins: Sequence[ConfidenceBin]) -> Figure:
     as_percent(axes)
     axes.xaxis.set_major_formatter(_percent)
     axes.legend(frameon=False, fontsize=9)
+    return figure
+
+
+def coverage_figure(points: Sequence[Coverage]) -> Figure:
+    figure, axes = new_figure("Accuracy against the share answered", "answered", "accuracy")
+    axes.plot([p.share for p in points], [p.accuracy for p in points], "o-", color=BLUE, ms=4)
+    as_percent(axes)
+    axes.xaxis.set_major_formatter(_percent)
     return figure
 
 

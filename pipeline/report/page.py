@@ -24,6 +24,11 @@ def figure_path(folder: Path, name: str) -> Path:
     return recorded(folder / "figures" / f"{name}.png")
 
 
+def render(template: str, **content: Any) -> str:
+    """Return a page, in which all of `content` stays text."""
+    return _TEMPLATES.get_template(template).render(**content)
+
+
 def write_page(folder: Path, template: str, figures: dict[str, Figure], **content: Any) -> None:
     """Save `figures`, then `folder/report.html`. The template embeds any PNG by its name."""
     with warnings.catch_warnings():
@@ -35,6 +40,6 @@ def write_page(folder: Path, template: str, figures: dict[str, Figure], **conten
         encoded = base64.b64encode(figure_path(folder, name).read_bytes()).decode()
         return f"data:image/png;base64,{encoded}"
 
-    html = _TEMPLATES.get_template(template).render(png=png, figures=figures, **content)
+    html = render(template, png=png, figures=figures, **content)
     with replacing(folder / "report.html") as scratch:
         scratch.write_text(html, encoding="utf-8")

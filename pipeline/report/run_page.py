@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from fitgap.data.audit import Audit
+from fitgap.explain.reasons import Reasons
 from fitgap.files import read_json, write_csv
 from fitgap.report.diagnosis import diagnose
-from fitgap.report.figures import BLUE, GREY, ORANGE, curve_figure, interval_figure
+from fitgap.report.figures import BLUE, GREY, ORANGE, coverage_figure, curve_figure, interval_figure
 from fitgap.report.page import write_page
 from fitgap.report.predictions import save_records, save_review
 from fitgap.report.run import (
@@ -18,9 +19,10 @@ from fitgap.report.run import (
     setup_fields,
 )
 from fitgap.report.solution import attempt_table, describe_solution, save_solution
+from fitgap.report.summary import coverage_table, summary_fields
 from fitgap.report.tuning import candidate_table, describe_search
 from fitgap.scoring.metrics import ClassScore
-from fitgap.scoring.review import PICTURES
+from fitgap.scoring.review import PICTURES, Coverage
 from fitgap.settings import TrainSettings
 from fitgap.study.tuning.selection import Tuning
 from fitgap.study.tuning.solution import Solution
@@ -50,6 +52,10 @@ def write_run_page(folder: Path) -> None:
         "gap": interval_figure("Accuracy, with 95% intervals", "%", bars),
         **save_review(folder, result.review, result.classes),
     }
+    if coverage := result.review.coverage:
+        save_records(folder / "coverage.csv", Coverage, coverage)
+        figures["coverage"] = coverage_figure(coverage)
+    reasons = read_json(why, Reasons) if (why := folder / Reasons.FILE).exists() else None
     solution = read_json(folder / Solution.FILE, Solution) if result.out_of_fold else None
     if solution:
         figures |= save_solution(folder, solution)
@@ -66,6 +72,9 @@ def write_run_page(folder: Path) -> None:
         figures,
         result=result,
         headline=headline(result),
+        summary=summary_fields(result, settings),
+        coverage=coverage_table(result.review),
+        reasons=reasons,
         corrections=result.uncorrected and CORRECTIONS_FLATTER,
         solution=solution and (describe_solution(solution), attempt_table(solution)),
         audit=read_json(folder / "audit.json", Audit),

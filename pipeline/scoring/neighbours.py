@@ -16,11 +16,16 @@ class Neighbours(NamedTuple):
     cosines: np.ndarray
 
 
+def unit_length(features: np.ndarray) -> np.ndarray:
+    """Scale each row so that products of rows are cosines."""
+    return features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-9)
+
+
 def nearest(
     features: np.ndarray, queries: np.ndarray, among: np.ndarray, groups: np.ndarray, count: int
 ) -> Neighbours:
     """Return the `count` nearest of the images `among` to each query, outside its own group."""
-    unit = features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-9)
+    unit = unit_length(features)
     references, count, found = unit[among], min(count, len(among)), []
     for some in blocks(queries, max(1, _COSINES_AT_ONCE // len(among))):
         cosines = unit[some] @ references.T

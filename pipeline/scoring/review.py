@@ -1,6 +1,6 @@
 """A closer look at held-out predictions: confusions, calibration and the worst mistakes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,12 +11,22 @@ PICTURES = 12  # that a page shows of any list of predictions
 TRUSTED_ACCURACY = 0.9  # from which a model's surest mistakes may well be the labels'
 _BINS = 10
 _MISTAKES = 200
+_THRESHOLDS = (*(round(0.05 * n, 2) for n in range(20)), 0.98, 0.99, 0.999)
 
 
 @dataclass(frozen=True)
 class ConfidenceBin:
     count: int
     confidence: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The share of images that are answered with at least some confidence, and how well."""
+
+    min_confidence: float
+    share: float
     accuracy: float
 
 
@@ -36,11 +46,13 @@ class Review:
         confusion: predictions by true class, then by predicted class, over all repeats.
         calibration: equally many predictions in each bin, from the least confident.
         mistakes: the wrong predictions, from the most confident.
+        coverage: from the lowest threshold, while any image is still answered.
     """
 
     confusion: list[list[int]]
     calibration: list[ConfidenceBin]
     mistakes: list[Prediction]
+    coverage: list[Coverage] = field(default_factory=list)
 
 
 def review(collection: Collection, positions: np.ndarray, probabilities: np.ndarray) -> Review:
@@ -60,6 +72,11 @@ def review(collection: Collection, positions: np.ndarray, probabilities: np.ndar
             for at in bins
         ],
         mistakes=predictions(collection, positions[worst], mean[worst]),
+        coverage=[
+            Coverage(least, float(answered.mean()), float(correct[answered].mean()))
+            for least in _THRESHOLDS
+            if (answered := confidence >= least).any()
+        ],
     )
 
 

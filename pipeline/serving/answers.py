@@ -11,6 +11,7 @@ from fitgap.errors import some
 from fitgap.scoring.metrics import Score, score
 
 COLUMNS = ("path", "label", "confidence")
+NO_ANSWER = "(no answer)"
 SEEN = {"train": "seen in train", "dev": "seen in dev"}
 
 
@@ -24,6 +25,9 @@ class Answers:
             Images that the run learnt from, and that would flatter those, are under `SEEN`.
         unknown_labels: how many images have each label that is no class of the model's.
         uncorrected: `scores` with the original labels, if there were corrections.
+        familiar: whether each image is like the training images. None if the run cannot tell.
+        is_answered: false where `--abstain` or `--min-confidence` leaves the label empty.
+        answered_score: of the labelled images that were answered, and that the run has not seen.
     """
 
     classes: tuple[str, ...]
@@ -32,14 +36,20 @@ class Answers:
     skipped: list[Skipped]
     scores: dict[str, Score]
     unknown_labels: dict[str, int]
+    familiar: np.ndarray | None
+    is_answered: np.ndarray
+    answered_score: Score | None = None
     uncorrected: dict[str, Score] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return f"Answers({len(self.paths):,} images: {some(self.labels, 5)})"
+        labels = some((label or NO_ANSWER for label in self.labels), 5)
+        return f"Answers({len(self.paths):,} images: {labels})"
 
     @property
     def labels(self) -> list[str]:
-        return [self.classes[best] for best in self.probabilities.argmax(axis=1)]
+        """The likeliest class of each image, or "" where there is no answer."""
+        pairs = zip(self.probabilities.argmax(axis=1), self.is_answered, strict=True)
+        return [self.classes[best] if is_answered else "" for best, is_answered in pairs]
 
     def rows(self) -> Iterator[tuple[object, ...]]:
         """Yield a row for each image, under `COLUMNS` and then the classes."""
@@ -77,9 +87,15 @@ def score_labelled(
     """Score each split. `seen_in` is "train" or "dev" for an image that the run learnt from."""
     rows = np.array([_row(entry, seen) for entry, seen in zip(entries, seen_in, strict=True)])
     names = sorted(dict.fromkeys(rows.tolist()), key=lambda name: name in SEEN.values())
-    logits = np.log(probabilities.clip(np.finfo(np.float32).tiny))
-    chosen = {name: (rows == name) & (labels >= 0) for name in names}
-    return {name: score(logits[at], labels[at]) for name, at in chosen.items() if at.any()}
+    scores = {name: score_among(rows == name, labels, probabilities) for name in names}
+    return {name: each for name, each in scores.items() if each}
+
+
+def score_among(chosen: np.ndarray, labels: np.ndarray, probabilities: np.ndarray) -> Score | None:
+    """Score those of the chosen images that have one of the model's labels, if any has."""
+    at = chosen & (labels >= 0)
+    logits = np.log(probabilities[at].clip(np.finfo(np.float32).tiny))
+    return score(logits, labels[at]) if at.any() else None
 
 
 def _row(entry: Entry, seen_in: str) -> str:

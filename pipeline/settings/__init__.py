@@ -7,8 +7,10 @@ from fitgap.settings.commands import (
     ExportSettings,
     PredictSettings,
     ReviewSettings,
+    ServeSettings,
     TrainSettings,
     TuneSettings,
+    VersusSettings,
 )
 from fitgap.settings.data import DataSettings
 from fitgap.settings.recipe import Recipe
@@ -22,6 +24,8 @@ __all__ = [
     "PredictSettings",
     "Recipe",
     "ReviewSettings",
+    "ServeSettings",
     "TrainSettings",
     "TuneSettings",
+    "VersusSettings",
 ]

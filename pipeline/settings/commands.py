@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from tyro.conf import Positional, UseAppendAction, arg
 
+from fitgap.errors import FitgapError
 from fitgap.settings.checks import Checked, Count, Positive, Range
 from fitgap.settings.data import DataSettings, Share
 from fitgap.settings.recipe import Augmentation, Recipe, Regulariser
@@ -114,7 +115,7 @@ class ReviewSettings(DataSettings):
 
 @dataclass(frozen=True)
 class ExplainSettings(Checked):
-    """Show what the regularisers did to a run's weights."""
+    """Show what the regularisers did to a run's weights, or why it gave some answers."""
 
     run: RunFolder
     """The run's folder."""
@@ -122,10 +123,23 @@ class ExplainSettings(Checked):
     """A second run, to compare its weights and activations."""
     data: str | None = None
     """Where the first run's data is now, if it has moved."""
-    images: Count | None = None
-    """Training images to measure on. Default: all, up to about a minute's work."""
+    images: Annotated[tuple[Path, ...], arg(metavar="FILE...")] = ()
+    """Explain the answers for these images. A number is how many to measure the weights on."""
     out: Path | None = None
     """Folder for the results. Default: a new one inside the run's."""
+
+    @property
+    def sample_size(self) -> int | None:
+        """How many training images the weights are measured on, if that is what `images` says."""
+        only = str(self.images[0]) if len(self.images) == 1 else ""
+        return int(only) if only.isdecimal() and not Path(only).exists() else None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.sample_size == 0:
+            raise FitgapError("--images must be files, or a number of 1 or more.")
+        if self.other and self.images and self.sample_size is None:
+            raise FitgapError("--images explains one run's answers. To compare two, use versus.")
 
 
 @dataclass(frozen=True)
@@ -140,13 +154,60 @@ class PredictSettings(Checked):
     """CSV: the folder that its paths start from. Default: the CSV's own."""
     corrections: Path | None = None
     """Score with the labels in this corrections.csv, and with the original ones too."""
+    abstain: bool = False
+    """Leave the label empty for an image that is unlike the training images."""
+    min_confidence: Annotated[float, Range("from 0 to 1", lambda value: 0 <= value <= 1)] = 0
+    """Leave the label empty below this probability. The run's report shows what each gives."""
     out: Path | None = None
     """A CSV file for the answers. Without it, the first few are shown."""
 
 
 @dataclass(frozen=True)
 class ExportSettings(Checked):
-    """Write the SavedModel of a run that has none, such as one trained on JAX."""
+    """Write a run's model for TensorFlow, ONNX Runtime or LiteRT, and check it there."""
 
     run: RunFolder
     """The run's folder."""
+    format: Literal["saved-model", "onnx", "litert"] = "saved-model"
+    """A run that trained on TensorFlow has its SavedModel already."""
+    int8: bool = False
+    """Round the weights to 8 bits, for a file a quarter of the size. For onnx and litert."""
+    data: str | None = None
+    """Where the run's data is now, if it has moved."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.int8 and self.format == "saved-model":
+            raise FitgapError("--int8 needs --format onnx or --format litert.")
+
+
+@dataclass(frozen=True)
+class ServeSettings(Checked):
+    """Answer for images over HTTP, with a page to drop photos on."""
+
+    run: RunFolder
+    """The run's folder."""
+    host: str = "127.0.0.1"
+    """The address to listen on. 0.0.0.0 lets anyone on the network in, with no password."""
+    port: Annotated[int, Range("from 0 to 65535", lambda value: 0 <= value < 2**16)] = 8501
+    """With 0, any free port."""
+    max_megabytes: Positive = 32
+    """The largest request that is accepted."""
+    data: str | None = None
+    """Where the data of a run from before 0.3.0 is now, if it has moved."""
+
+
+@dataclass(frozen=True)
+class VersusSettings(Checked):
+    """Find out whether a new run is better than an old one, on images that neither has seen."""
+
+    old: Annotated[Positional[Path], arg(metavar="OLD")]
+    """The earlier run's folder."""
+    new: Annotated[Positional[Path], arg(metavar="NEW")]
+    """The later run's folder."""
+    data: str | None = None
+    """Labelled images to compare them on. Default: the new run's data."""
+    corrections: Path | None = None
+    """Score with the labels in this corrections.csv. Default: the new run's own, on its data."""
+    out: Path | None = None
+    """Folder for the results. Default: a new one under runs/."""

@@ -5,6 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, Field, field, fields, make_dataclass
+from pathlib import Path
 from types import NoneType
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
@@ -35,6 +36,8 @@ def _optional_or_list(given: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[Any]
     if not (optional or is_list) or (is_list and several_words):
         return None
     item = get_args(annotation)[0] if is_list else annotation
+    if is_list and item is Path:  # a file's name may hold a comma
+        return None
     names = choices(item)
     kind = str if names else (get_args(item) or [item])[0]  # the settings check the rest
 

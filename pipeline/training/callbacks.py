@@ -42,11 +42,12 @@ class Scoring(keras.callbacks.Callback):
         self.weights, sizes = self.model.snapshot()
         measures = self.measure(self.weights)
         penalty, *norms = np.asarray(sizes).tolist()
-        train, dev = measures[: self.train_count], measures[self.train_count :]
-        record = Epoch(epoch + 1, *train.mean(axis=0).tolist(), *dev.mean(axis=0).tolist(), penalty)
-        if not math.isfinite(record.train_loss + record.dev_loss + penalty):
+        train_accuracy, train_loss = measures[: self.train_count].mean(axis=0).tolist()
+        dev_accuracy, dev_loss = measures[self.train_count :].mean(axis=0).tolist()
+        record = Epoch(epoch + 1, train_accuracy, train_loss, dev_accuracy, dev_loss, penalty)
+        if not math.isfinite(train_loss + dev_loss + penalty):
             raise DivergedError(f"in epoch {epoch + 1}")
-        logs["dev_loss"] = record.dev_loss
+        logs["dev_loss"] = dev_loss
         self.history.append(record)
         if self.observer:
             self.observer(record, self.weights, norms)

@@ -7,46 +7,71 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from fitgap.data.source import Entry, PixelRange, Skipped, Source, left_out_notes, printable
+import numpy as np
+from PIL import Image
+
+from fitgap.data.source import Entry, PixelRange, Raw, Skipped, Source, left_out_notes, printable
 from fitgap.data.sources import COLUMN_OPTIONS, arrays, is_set, is_tree, open_source, table_source
-from fitgap.errors import FitgapError
+from fitgap.errors import FitgapError, some
 from fitgap.settings import DataSettings
+
+# The name of a file or a set; or one image, as the bytes of a file or as its pixels.
+Loose = str | bytes | Image.Image | np.ndarray
 
 
 def open_loose(
-    names: Sequence[str],
+    images: Sequence[Loose],
     trained_on: DataSettings,
     trained_range: PixelRange | None,
     resources: ExitStack,
 ) -> list[Source]:
-    """Open a source for each set among `names`, and one for each stretch of single files.
+    """Open a source for each set among `images`, and one for each stretch of single ones.
 
     Args:
         trained_on, trained_range: how tables and arrays were read for training.
     """
     sources: list[Source] = []
-    for are_sets, stretch in groupby(names, is_set):
+    stretches = groupby(
+        enumerate(images), lambda each: isinstance(each[1], str) and is_set(each[1])
+    )
+    for are_sets, stretch in stretches:
         if are_sets:
-            sources += [_open_set(name, trained_on, trained_range, resources) for name in stretch]
+            sources += [_open_set(str(x), trained_on, trained_range, resources) for _, x in stretch]
         else:
-            sources.append(_single_files([Path(name).expanduser() for name in stretch]))
+            sources.append(_single_images(dict(stretch)))
     return sources
 
 
-def _single_files(paths: list[Path]) -> Source:
-    entries = [Entry(printable(path), "", "") for path in paths]
-    return Source("", entries, lambda positions: [paths[at] for at in positions])
+def nothing_readable(skipped: Sequence[Skipped]) -> FitgapError:
+    """Return the error for when every image was skipped."""
+    reasons = some((f"{file.path} ({file.reason})" for file in skipped), limit=3)
+    return FitgapError(f"No image could be read: {reasons or 'none was given'}.")
 
 
-def _open_set(
-    name: str, trained_on: DataSettings, trained_range: PixelRange | None, resources: ExitStack
-) -> Source:
+def _single_images(images: dict[int, Loose]) -> Source:
+    """One that is in memory is named by its place in the list."""
+    raws: list[Raw] = [Path(x).expanduser() if isinstance(x, str) else x for x in images.values()]
+    entries = [
+        Entry(printable(raw) if isinstance(raw, Path) else f"images[{place}]", "", "")
+        for place, raw in zip(images, raws, strict=True)
+    ]
+    return Source("", entries, lambda positions: [raws[at] for at in positions])
+
+
+def like_training(name: str, trained_on: DataSettings) -> DataSettings:
+    """Return the settings that read another set as a run's own was read, as far as they apply."""
     kept, path = ["channels", "pixel_range"], Path(name).expanduser()
     if name.lower().endswith(table_source.SUFFIXES):
         kept += ["image_root", *COLUMN_OPTIONS]
     elif is_tree(name) and not (path.is_dir() and arrays.files_in(path)):
         kept += ["labels_from", *COLUMN_OPTIONS]
-    settings = DataSettings(data=name, **{field: getattr(trained_on, field) for field in kept})
+    return DataSettings(data=name, **{field: getattr(trained_on, field) for field in kept})
+
+
+def _open_set(
+    name: str, trained_on: DataSettings, trained_range: PixelRange | None, resources: ExitStack
+) -> Source:
+    settings, path = like_training(name, trained_on), Path(name).expanduser()
     try:
         source = resources.enter_context(
             open_source(settings, for_training=False, trained_range=trained_range)

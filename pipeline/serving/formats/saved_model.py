@@ -12,10 +12,10 @@ import tensorflow as tf
 from fitgap.data.decoding import Framing, decode_pixels, ignoring_warnings
 from fitgap.errors import FitgapError
 from fitgap.files import replacing
+from fitgap.serving.check import checked_answers
 from fitgap.serving.encoded import decode
-from fitgap.training.batches import SMALLEST_BATCH
+from fitgap.training.batches import SMALLEST_BATCH, Outputs
 
-TOLERANCE = 1e-3  # in probability; a GPU's float32 convolutions round more than a CPU's
 FILE_TOLERANCE = 0.02  # the pixels should be equal, but the two decoders' libraries may part
 
 
@@ -28,7 +28,7 @@ def export_saved_model(
     files: Mapping[str, bytes],
     framing: Framing,
 ) -> list[str]:
-    """Export a stock float32 model on TensorFlow, and return the `files` that it refuses to read.
+    """Export an answering model on TensorFlow, and return the `files` that it refuses to read.
 
     Args:
         images, probabilities: some uint8 inputs, and what the export must answer for them.
@@ -40,9 +40,9 @@ def export_saved_model(
     def serve(images: Any) -> dict[str, Any]:
         count = tf.shape(images)[0]
         padded = tf.concat([images, images[: tf.maximum(SMALLEST_BATCH - count, 0)]], axis=0)
-        answers = model(padded, training=False)[:count]
-        labels = tf.gather(tf.constant(list(classes)), tf.argmax(answers, axis=1))
-        return {"probabilities": answers, "label": labels}
+        answers = {name: each[:count] for name, each in model(padded, training=False).items()}
+        best = tf.argmax(answers["probabilities"], axis=1)
+        return {**answers, "label": tf.gather(tf.constant(list(classes)), best)}
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, name="files")], autograph=False)
     def serve_encoded(files: Any) -> dict[str, Any]:
@@ -72,16 +72,13 @@ def export_saved_model(
 def _check_images(
     loaded: Any, classes: Sequence[str], images: np.ndarray, probabilities: np.ndarray
 ) -> None:
-    first, second = (loaded.signatures["serving_default"](images=images) for _ in range(2))
-    answers = first["probabilities"].numpy()
-    if not np.allclose(answers, second["probabilities"], rtol=0, atol=1e-6):
-        raise FitgapError("The export failed its check: it answers differently on a second call.")
-    if not (error := np.abs(answers - probabilities).max()) <= TOLERANCE:
-        raise FitgapError(
-            f"The export failed its check: it is {error:.2g} in probability away from the network."
-        )
-    labels = [label.decode() for label in first["label"].numpy()]
-    if labels != [classes[best] for best in answers.argmax(axis=1)]:
+    def runtime(batch: np.ndarray) -> Outputs:
+        answers = loaded.signatures["serving_default"](images=batch)
+        return {name: each.numpy() for name, each in answers.items()}
+
+    answers = checked_answers(runtime, images, {"probabilities": np.asarray(probabilities)})
+    labels = [label.decode() for label in answers["label"]]
+    if labels != [classes[best] for best in answers["probabilities"].argmax(axis=1)]:
         raise FitgapError("The export failed its check: its labels name the wrong classes.")
 
 
