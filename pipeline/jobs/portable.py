@@ -4,6 +4,7 @@ import statistics
 import timeit
 from pathlib import Path
 
+import keras
 import numpy as np
 
 from fitgap.data.stratify import spread_sample
@@ -17,10 +18,11 @@ from fitgap.serving.export_record import CLASSES_FILE, PortableExport
 from fitgap.serving.formats import ExportFormat
 from fitgap.serving.prediction import Predictor
 from fitgap.settings import ExportSettings
+from fitgap.training.batches import Outputs
 
 _FEWEST_CHECKED, _MOST_CHECKED, _CHECKED_PIXELS = 200, 2000, 2**23
 _CALIBRATION_IMAGES = 100
-_GOOD_AGREEMENT = 0.99  # which leaves the check on other images some room
+_GOOD_AGREEMENT = 0.995  # which leaves the check on other images some room
 _TIMINGS = 15
 
 
@@ -41,14 +43,7 @@ def export_portable(
     with replacing(destination) as draft:
         if settings.int8:  # the training images choose among the ways, so the check stays fair
             samples = collection.model_inputs(spread_sample(splits.train, collection.labels, most))
-            wanted = None
-            for content in kind.quantised(
-                model, samples[:: 1 + len(samples) // _CALIBRATION_IMAGES]
-            ):
-                draft.write_bytes(content)
-                wanted = wanted or predict(samples)
-                if agreement(kind.load(draft)(samples), wanted) >= _GOOD_AGREEMENT:
-                    break
+            _quantise(kind, model, samples, predict(samples), draft)
         else:
             draft.write_bytes(kind.convert(model))
         runtime, expected = kind.load(draft), predict(images)
@@ -67,6 +62,20 @@ def export_portable(
         accuracy=float(np.mean(ours.argmax(axis=1) == collection.labels[checked])),
         run_accuracy=float(np.mean(theirs.argmax(axis=1) == collection.labels[checked])),
     )
+
+
+def _quantise(
+    kind: ExportFormat, model: keras.Model, samples: np.ndarray, wanted: Outputs, file: Path
+) -> None:
+    """Write the quickest file that keeps nearly all the labels, or else the one that keeps most."""
+    best, best_share = b"", -1.0
+    for content in kind.quantised(model, samples[:: 1 + len(samples) // _CALIBRATION_IMAGES]):
+        file.write_bytes(content)
+        if (share := agreement(kind.load(file)(samples), wanted)) >= _GOOD_AGREEMENT:
+            return
+        if share > best_share:
+            best, best_share = content, share
+    file.write_bytes(best)
 
 
 def _save_classes(run: SavedRun) -> None:

@@ -15,6 +15,7 @@ from fitgap.files import replacing
 NEIGHBOURS = 3
 MOST_REFERENCES, MOST_QUERIES = 4000, 1000
 _PASSING = 0.975  # of held-out images, which leaves room for chance above 95%
+_ROOM_FOR_ROUNDING = 1.001
 _MOST_VALUES, _HIGHEST_RANK = 750_000, 256  # so that it takes 3 MB at most
 _LEAST_SPREAD = 0.05  # of a pixel statistic. Grey images, for one, do not vary in colour at all
 
@@ -80,4 +81,5 @@ def learn_familiarity(
     distances = np.sqrt(np.sort(squares, axis=1)[:, :NEIGHBOURS]).mean(axis=1)
     if not len(distances := distances[np.isfinite(distances)]):
         return summary
-    return replace(summary, limit=float(np.quantile(distances, _PASSING, method="higher")))
+    limit = np.quantile(distances, _PASSING, method="higher")
+    return replace(summary, limit=float(limit * _ROOM_FOR_ROUNDING))

@@ -20,6 +20,7 @@ def result(train_accuracy, dev_accuracy, labels):
         dev=dev,
         gap=gap(train, dev),
         architecture=MLP((8, 8), 2, units=(20,)),
+        out_of_fold=None,
         **epochs,
     )
 

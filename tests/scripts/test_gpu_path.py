@@ -10,6 +10,7 @@ import pytest
 from keras import layers
 
 import fitgap
+from fitgap.training.device import transforms
 from fitgap.training.device.resident import DeviceImages
 from fitgap.training.trainer import Trainer
 from support import REAL_DATA, ROOT, needs_real_data, needs_tensorflow, tinted
@@ -85,14 +86,13 @@ def test_a_users_network_gets_xla_only_if_it_can(imitate, tmp_path, monkeypatch,
 def test_tf32_is_off_while_fitgap_computes_and_as_it_was_afterwards(imitate, tmp_path, monkeypatch):
     from tensorflow import config
 
-    from fitgap.serving import export
+    from fitgap.serving.formats import saved_model
 
     is_on, seen = config.experimental.tensor_float_32_execution_enabled, {}
     for owner, name in (
         (Trainer, "_run_epochs"),
         (DeviceImages, "inputs_for"),
-        (export, "_check_images"),
-        (keras.Model, "predict_on_batch"),
+        (saved_model, "_check_images"),
     ):
 
         def spy(*arguments, name=name, real=getattr(owner, name), **named):  # noqa: B008
@@ -100,6 +100,12 @@ def test_tf32_is_off_while_fitgap_computes_and_as_it_was_afterwards(imitate, tmp
             return real(*arguments, **named)
 
         monkeypatch.setattr(owner, name, spy)
+
+    def spying_inference(*arguments):
+        program = transforms.inference(*arguments)
+        return lambda x: seen.update(predict=seen.get("predict", False) or is_on()) or program(x)
+
+    monkeypatch.setattr("fitgap.serving.prediction.inference", spying_inference)
     imitate("A100")
     run = fitgap.train(tinted(30), model="logistic", epochs=1, out=tmp_path)
     (tmp_path / "saved_model").rename(tmp_path / "first")

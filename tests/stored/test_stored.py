@@ -17,6 +17,7 @@ from fitgap.jobs.dispatch import run_job
 from fitgap.jobs.saved_settings import load_settings
 from fitgap.scripts import compare, train, tune
 from fitgap.settings import CompareSettings
+from fitgap.training.device.hardware import detect_hardware
 
 OLDEST, RELEASE_0_2 = "format-1", "release-0.2.0"
 COMMANDS = {"train": train, "compare": compare, "tune": tune}
@@ -24,6 +25,9 @@ COMMANDS = {"train": train, "compare": compare, "tune": tune}
 
 @pytest.fixture
 def enter(tmp_path, monkeypatch):
+    # They trained in float32, and a run that carried on in bfloat16 would end a little otherwise.
+    without_bfloat16 = replace(detect_hardware(), has_bfloat16=False)
+    monkeypatch.setattr("fitgap.training.device.policy.detect_hardware", lambda: without_bfloat16)
     return lambda name: monkeypatch.chdir(
         shutil.copytree(Path(__file__).parent / name, tmp_path / name)
     )

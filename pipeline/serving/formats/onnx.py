@@ -1,8 +1,10 @@
 """ONNX, through tf2onnx, and checked in ONNX Runtime."""
 
 import logging
+import math
 import tempfile
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +19,16 @@ from tf2onnx.handler import tf_op
 
 from fitgap.errors import FitgapError, some
 from fitgap.framework import silenced
-from fitgap.serving.formats import Runtime
+from fitgap.serving.formats import Runtime, stay_in_float
 from fitgap.serving.formats.graph import traced
 from fitgap.training.batches import Outputs, joined_outputs
 
 _OUTPUTS = ("probabilities", "familiar")
 _OPSET = 17
 _BATCH = 8
+_PRODUCTS = ["MatMul", "Gemm"]
+# Layers that are small, and magnify any rounding. The last is a backbone's resize.
+_KEPT_IN_FLOAT = ("familiarity", "whiten", "einsum_dense")
 
 
 @tf_op("Erfc")
@@ -46,8 +51,10 @@ def convert(model: keras.Model) -> bytes:
     outputs = [function.structured_outputs[name].name for name in _OUTPUTS]
     names = dict(zip([*inputs, *outputs], ["images", *_OUTPUTS], strict=True))
     # tf2onnx's own entry points copy all the weights before each of their many passes.
-    with silenced(), tf.device("CPU"), tf.Graph().as_default() as frozen:
-        tf.import_graph_def(tf_loader.from_function(function, inputs, outputs), name="")
+    with silenced():
+        definition = tf_loader.from_function(function, inputs, outputs)
+    with tf.Graph().as_default() as frozen:
+        tf.import_graph_def(definition, name="")
         graph = tfonnx.process_tf_graph(
             frozen,
             continue_on_error=True,
@@ -70,24 +77,31 @@ def _is_standard(operation: str) -> bool:
 def quantised(model: keras.Model, samples: np.ndarray) -> Iterator[bytes]:
     """Yield files with int8 weights, from the quickest to the most faithful."""
     plain = onnx.load_from_string(convert(model))
-    kept = [
-        node.name
-        for node in plain.graph.node
-        if "familiarity" in node.name or "whiten" in node.name or "einsum_dense" in node.name
-    ]
-    options = {"per_channel": True, "nodes_to_exclude": kept}
+    rounded = [n for n in plain.graph.node if not any(word in n.name for word in _KEPT_IN_FLOAT)]
+    sizes = {each.name: math.prod(each.dims) for each in plain.graph.initializer}
+    filters = {n.name: sizes.get(n.input[1], 0) for n in rounded if n.op_type == "Conv"}
+    small = set(compress(filters, stay_in_float([*filters.values()])))
+    names = [node.name for node in rounded if node.name not in small]
+    options = {"per_channel": True, "nodes_to_quantize": names}
+    uint8, uint16 = quantization.QuantType.QUInt8, quantization.QuantType.QUInt16
     with tempfile.TemporaryDirectory() as scratch, silenced():
         given, file = Path(scratch, "float.onnx"), Path(scratch, "int8.onnx")
         onnx.save(plain, given)
-        quantization.quantize_dynamic(given, file, ["MatMul"], reduce_range=True, **options)
-        yield file.read_bytes()
-        for activations in (quantization.QuantType.QUInt8, quantization.QuantType.QUInt16):
+        # Inputs are rounded as they come, which ONNX Runtime does well only for matrix products.
+        if len(filters) <= 1:
+            # Signed weights of all 8 bits can overflow on a processor without VNNI.
+            for weights in ({"reduce_range": True}, {"weight_type": uint8}):
+                quantization.quantize_dynamic(given, file, ["MatMul"], **weights, **options)
+                yield file.read_bytes()
+        for activations in (uint8, uint16):
             quantization.quantize_static(
                 given,
                 file,
                 _Samples(samples),
-                op_types_to_quantize=["Conv", "MatMul", "Gemm"],
+                op_types_to_quantize=["Conv", *_PRODUCTS],
+                reduce_range=activations is uint8,
                 activation_type=activations,
+                extra_options={"OpTypesToExcludeOutputQuantization": _PRODUCTS},
                 **options,
             )
             yield file.read_bytes()
