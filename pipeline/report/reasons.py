@@ -52,7 +52,7 @@ def show_reasons(reasons: Reasons, folder: Path, notes: Sequence[str]) -> None:
     rows = []
     for each in reasons.images:
         votes = Counter(neighbour.label for neighbour in each.neighbours).most_common()
-        nearest = some(f"{count} {label}" for label, count in votes)
+        nearest = some(f"{label} ({count})" for label, count in votes)
         rows.append((each.path, each.predicted, f"{each.confidence:.1%}", nearest))
     show_table(TextTable(("path", "label", "confidence", "nearest in training"), rows))
     say()

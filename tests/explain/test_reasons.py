@@ -31,6 +31,8 @@ def planted(count, seed):
 def share_found(maps, masks):
     """How often the brightest cell touches the square."""
     cells = len(maps[0])
+    if cells == SIDE // CUE:  # a padded, strided convolution centres each cell on its first pixel
+        masks = masks | np.roll(masks, 1, 1) | np.roll(masks, 1, 2) | np.roll(masks, 1, (1, 2))
     coarse = masks.reshape(len(masks), cells, SIDE // cells, cells, -1).any(axis=(2, 4))
     return np.mean([c.flat[np.argmax(m)] for c, m in zip(coarse, maps, strict=True)])
 

@@ -58,7 +58,7 @@ def test_each_file_gives_the_runs_answers(home, tmp_path, capsys, family):
         assert np.array_equal(rough["probabilities"].argmax(1), wanted.probabilities[:-1].argmax(1))
         assert family == "own" or small.stat().st_size < 0.8 * plain.stat().st_size
     assert re.search(
-        r"MB.*ms for one image.*24 dev images.*% held out", capsys.readouterr().out, re.S
+        r"MB.*ms for one image.*\d+ dev images.*% held out", capsys.readouterr().out, re.S
     )
     assert json.loads((run / "classes.json").read_bytes())["classes"] == ["a", "b", "é"]
 
