@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -21,7 +20,6 @@ SCRATCH_PREFIX = ".fitgap-draft-"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
-Record = TypeVar("Record")
 
 _written: ContextVar[set[Path]] = ContextVar("written")
 
@@ -61,7 +59,7 @@ def write_json(path: Path, record: object) -> None:
         scratch.write_bytes(msgspec.json.format(encoded) + b"\n")
 
 
-def read_json(path: Path, kind: type[Record]) -> Record:
+def read_json[Record](path: Path, kind: type[Record]) -> Record:
     """Load what `write_json` saved from a `kind`."""
     try:
         fields = msgspec.json.decode(path.read_bytes(), type=dict)

@@ -4,19 +4,17 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from fitgap.data.source import Raw, Source
 
-Result = TypeVar("Result")
-
 _DECODED_AT_ONCE = 16
 _MOST_NUMPY_WORKERS = 4  # more would mostly wait for the interpreter
 
 
-def decode_all(
+def decode_all[Result](
     source: Source, positions: Sequence[int], decoder: Callable[[Raw], Result]
 ) -> Iterator[Result]:
     """Yield what `decoder` makes of each of a source's images, in order."""
@@ -27,7 +25,7 @@ def decode_all(
         yield from decoded
 
 
-def in_chunks(
+def in_chunks[Result](
     work: Callable[[np.ndarray], Result], positions: np.ndarray, size: int = 128
 ) -> Iterator[Result]:
     """Yield the result of some NumPy `work` for each chunk of `positions`, in order."""
@@ -40,7 +38,7 @@ def blocks(items: Any, size: int) -> Iterator[Any]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def _in_order(
+def _in_order[Result](
     work: Callable[[Any], Result], chunks: Iterable[Any], workers: int, ahead: int
 ) -> Iterator[Result]:
     pending: deque[Future[Result]] = deque()

@@ -17,7 +17,7 @@ from fitgap.scoring.suspects import LabelReview
 from fitgap.scoring.versus import Versus
 from fitgap.serving.answers import Answers
 from fitgap.settings.checks import Checked
-from fitgap.settings.options import Settings, from_python
+from fitgap.settings.options import from_python
 from fitgap.study.findings import Study
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def _run(kind: type[Checked], **options: Any) -> Any:
     return run_job(_settings(kind, **options), given)
 
 
-def _settings(kind: type[Settings], **options: Any) -> Settings:
+def _settings[Settings: Checked](kind: type[Settings], **options: Any) -> Settings:
     if unknown := options.keys() - {field.name for field in fields(kind)}:
         raise FitgapError(f"{job_name(kind)} has no option {min(unknown)}.")
     return from_python(kind, options)

@@ -9,11 +9,11 @@ from fitgap.models import hub
 from fitgap.models.architecture import ModelError
 from fitgap.report.console import say
 from fitgap.settings.commands import TrainingJob
-from fitgap.settings.presets import Job, with_presets
+from fitgap.settings.presets import with_presets
 from fitgap.settings.recipe import AUTO_MODEL
 
 
-def with_model_settled(settings: Job, given: Collection[str]) -> Job:
+def with_model_settled[Job: TrainingJob](settings: Job, given: Collection[str]) -> Job:
     """Return the settings that the `given` options stand for. A begun job keeps its own."""
     folder = Path(settings.out).expanduser() if settings.out else None
     begun = folder if folder and was_begun_in(folder, settings) else None

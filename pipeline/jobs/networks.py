@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from fitgap.settings import Recipe
 from fitgap.training.features import Features, cached_backbone
 from fitgap.training.fitting import Workload
 from fitgap.training.plan import check_regularisers_act, plan_architecture
-
-AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
 
 
 def checked_architecture(recipe: Recipe, collection: Collection) -> Architecture:
@@ -32,7 +30,7 @@ def usual_side(recipes: Sequence[Recipe]) -> int:
     return max(family_of(recipe).defaults.side for recipe in recipes)
 
 
-def without_idle_dropout(recipe: AnyRecipe, collection: Collection) -> AnyRecipe:
+def without_idle_dropout[AnyRecipe: Recipe](recipe: AnyRecipe, collection: Collection) -> AnyRecipe:
     """Return the recipe less the dropout that it has by default, if its network takes none."""
     if checked_architecture(recipe, collection).dropout_sites:
         return recipe

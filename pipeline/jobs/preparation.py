@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from fitgap.data import corrections
 from fitgap.data.audit import FOLDS, Audit, straddling, take_audit
@@ -29,10 +28,8 @@ from fitgap.settings.strengths import AUTO_FLIP, with_flip
 from fitgap.study.folds import Fold, fingerprint
 from fitgap.training.features import cached_backbone
 
-Job = TypeVar("Job", bound=TrainingJob)
 
-
-def prepare_data(
+def prepare_data[Job: TrainingJob](
     settings: Job,
     folder: Path,
     recipes: Sequence[Recipe],

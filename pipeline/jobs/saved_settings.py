@@ -3,7 +3,7 @@
 import os
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fitgap.errors import FitgapError
 from fitgap.files import read_json, write_json
@@ -11,8 +11,6 @@ from fitgap.settings import CompareSettings, DataSettings, TuneSettings
 from fitgap.settings.checks import option
 from fitgap.settings.options import as_typed
 from fitgap.settings.strengths import AUTO_FLIP, with_flip
-
-Settings = TypeVar("Settings")
 
 _MAY_CHANGE = ("out", "workers", "ray", "minutes", "trials")  # when a job carries on
 _BEFORE_THE_OPTION = {"max_crop": 1.0, "stretch": False, "groups": "none"}
@@ -39,7 +37,7 @@ def save_settings(folder: Path, settings: Any) -> None:
     )
 
 
-def load_settings(path: Path, kind: type[Settings]) -> Settings:
+def load_settings[Settings](path: Path, kind: type[Settings]) -> Settings:
     """Read settings from a file or a job's folder, less whatever says where it ran."""
     file = _file(path, kind) if path.is_dir() else path
     if not file.is_file():
@@ -54,12 +52,12 @@ def load_settings(path: Path, kind: type[Settings]) -> Settings:
     return replace(read_settings(file, kind), **local)  # type: ignore[type-var]
 
 
-def read_settings(file: Path, kind: type[Settings]) -> Settings:
+def read_settings[Settings](file: Path, kind: type[Settings]) -> Settings:
     """Read a file of settings. One that a job saved before an option existed keeps the old way."""
     return replace(read_json(file, kind), **_unsaid(file, kind))  # type: ignore[type-var]
 
 
-def as_begun(folder: Path, settings: Settings) -> Settings:
+def as_begun[Settings](folder: Path, settings: Settings) -> Settings:
     """Return `settings`, with whatever the job in `folder` has settled since it was given them."""
     file = _file(folder, type(settings))
     saved: Any = read_settings(file, type(settings))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin
 
 from fitgap.errors import FitgapError
 
@@ -41,15 +41,12 @@ class Checked:
             _check(option(field.name), getattr(self, field.name), field.type)
 
 
-Part = TypeVar("Part", bound=Checked)
-
-
 def option(field_name: str) -> str:
     """Return the command-line option of a field."""
     return "--" + field_name.replace("_", "-")
 
 
-def project(settings: object, kind: type[Part]) -> Part:
+def project[Part: Checked](settings: object, kind: type[Part]) -> Part:
     """Return the part of `settings` that `kind` has fields for."""
     names = (field.name for field in fields(kind) if hasattr(settings, field.name))
     return kind(**{name: getattr(settings, name) for name in names})

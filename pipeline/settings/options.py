@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, Field, field, fields, make_dataclass
 from pathlib import Path
 from types import NoneType
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import docstring_parser
 import msgspec
@@ -18,8 +18,6 @@ from fitgap.errors import FitgapError
 from fitgap.settings.checks import Checked, choices, option
 from fitgap.settings.presets import MODELS_WITH_PRESETS
 from fitgap.settings.strengths import STRENGTHS
-
-Settings = TypeVar("Settings", bound=Checked)
 
 # These come first in `--help`, with whatever has no topic.
 _COMMON = ("data", "model", "reg", "augment", "size", "epochs", "test_fraction", "seed", "out")
@@ -56,7 +54,7 @@ def _optional_or_list(given: PrimitiveTypeInfo) -> PrimitiveConstructorSpec[Any]
     )
 
 
-def parse_options(
+def parse_options[Settings: Checked](
     kind: type[Settings],
     arguments: Sequence[str] | None,
     start: Settings | None = None,
@@ -114,7 +112,7 @@ def _common_first(settings: Any) -> list[Field[Any]]:
     return sorted(fields(settings), key=lambda each: order.get(each.name, len(order)))
 
 
-def from_python(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
+def from_python[Settings: Checked](kind: type[Settings], options: Mapping[str, Any]) -> Settings:
     """Make settings from keywords. A list may also be one value or "a,b", and a path a string."""
     try:
         given = msgspec.to_builtins(

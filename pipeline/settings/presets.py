@@ -2,13 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from fitgap.settings.commands import CompareSettings, TrainingJob, TuneSettings
 from fitgap.settings.recipe import Optimisation, Recipe
 from fitgap.settings.strengths import AUTO_FLIP, STRENGTHS
-
-Job = TypeVar("Job", bound=TrainingJob)
 
 MODELS_WITH_PRESETS = ("fastnet", "pretrained")
 # Developed on the training images of the pets and CIFAR-10.
@@ -24,7 +22,7 @@ _AMOUNTS = {name for name, strength in STRENGTHS.items() if strength.listed_in =
 _STEPS = {each.name for each in fields(Optimisation)} - {"class_weights", "early_stop", "precision"}
 
 
-def with_presets(settings: Job, given: Collection[str]) -> Job:
+def with_presets[Job: TrainingJob](settings: Job, given: Collection[str]) -> Job:
     """Return the settings with their model's own defaults, for the options that are not `given`."""
     if settings.model == "fastnet" and not isinstance(settings, CompareSettings):
         return _for_fastnet(settings, given)
@@ -43,7 +41,7 @@ def is_solvable(recipe: Recipe) -> bool:
     )
 
 
-def _for_fastnet(settings: Job, given: Collection[str]) -> Job:
+def _for_fastnet[Job: TrainingJob](settings: Job, given: Collection[str]) -> Job:
     """Its recipe works as a whole, so choosing any regulariser or augmentation sets it aside."""
     if not {"reg", "augment", *STRENGTHS}.isdisjoint(given):
         return settings
@@ -54,7 +52,7 @@ def _for_fastnet(settings: Job, given: Collection[str]) -> Job:
     return replace(settings, **{name: v for name, v in preset.items() if name not in given})
 
 
-def _for_a_frozen_backbone(settings: Job, given: Collection[str]) -> Job:
+def _for_a_frozen_backbone[Job: TrainingJob](settings: Job, given: Collection[str]) -> Job:
     """Each augmented view costs another pass of the backbone, and seldom gains anything."""
     is_an_arm = isinstance(settings, CompareSettings) and "augment" in (settings.arms or ())
     if {"augment", "views", *_AMOUNTS}.isdisjoint(given) and not is_an_arm:

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 from fitgap.framework import quiet_imports
 from fitgap.study.workers import Pool, Task, local_pool
 from fitgap.training.fitting import Workload
-
-SomeTask = TypeVar("SomeTask", bound=Task)
 
 
 def open_pool(
@@ -23,7 +21,9 @@ def open_pool(
     return ray_pool(workload, workers, ray)
 
 
-def run_tasks(take: Callable[[], SomeTask | None], pool: Pool) -> Iterator[tuple[SomeTask, Any]]:
+def run_tasks[SomeTask: Task](
+    take: Callable[[], SomeTask | None], pool: Pool
+) -> Iterator[tuple[SomeTask, Any]]:
     """Yield each task as it finishes, with its result.
 
     Args:

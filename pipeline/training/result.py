@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from fitgap.data.levels import Levels
 from fitgap.data.source import PixelRange
@@ -14,8 +13,6 @@ from fitgap.scoring.intervals import accuracy_interval
 from fitgap.scoring.metrics import ClassScore, Gap, Score
 from fitgap.scoring.review import Review
 from fitgap.settings import Recipe
-
-Family = TypeVar("Family", bound=Architecture)
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class OutOfFold:
 
 
 @dataclass(frozen=True)
-class Result(Generic[Family]):
+class Result[Family: Architecture]:
     """The scores of a run, and what was trained.
 
     Attributes:

@@ -188,7 +188,7 @@ def _list_zip(path: Path, resources: ExitStack) -> Iterator[File]:
 
 
 def _is_read_as_cp437(member: zipfile.ZipInfo) -> bool:
-    """From Python 3.12, zipfile prefers any Unicode name in the member's extra field."""
+    """zipfile prefers any Unicode name in the member's extra field."""
     is_replaced = split_path(member.filename) != split_path(member.orig_filename)
     return not (member.flag_bits & _ZIP_NAME_IS_UTF8 or is_replaced)
 

@@ -99,4 +99,4 @@ def _is_flat(file: File) -> bool:
         return False
     pixels = np.asarray(sample).reshape(64 * 64, -1)
     is_extreme = (pixels < 16) | ((pixels > 239) & (pixels < 256))
-    return len(np.unique(pixels, axis=0)) <= 24 or is_extreme.mean() > 0.97
+    return len(np.unique(pixels, axis=0)) <= 24 or bool(is_extreme.mean() > 0.97)
