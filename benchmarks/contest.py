@@ -26,11 +26,13 @@ STUDY_FOLDS, STUDY_EPOCHS = 5, 28
 STUDY_IMAGES = 7 * 400  # its arms, and the images that each is shown in an epoch of a fold
 
 
-def turn(contender: str, case: Case, seconds: float | None = None) -> tuple[Any, float]:
+def turn(
+    contender: str, case: Case, seconds: float | None = None, python: str = sys.executable
+) -> tuple[Any, float]:
     """What `contenders.MODULE.FUNCTION(**case)` returns, and the whole process's seconds."""
     shutil.rmtree(f"{os.environ['FITGAP_CACHE']}/compiled", ignore_errors=True)  # peers have none
     started = time.perf_counter()
-    command = [sys.executable, __file__, contender, json.dumps(case)]
+    command = [python, __file__, contender, json.dumps(case)]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=seconds)
     except subprocess.TimeoutExpired:

@@ -72,16 +72,16 @@ def flips_found(data: Collection, features: np.ndarray, pool: np.ndarray, seed: 
         pool
     ]
     theirs = [
-        get_label_quality_scores(labels[pool], logistic(features, labels, folds, c)[pool])
-        for c in (1.0, 0.003)  # its usual classifier, and one that is regularised to suit
+        get_label_quality_scores(labels[pool], logistic(features, labels, folds, alpha)[pool])
+        for alpha in (1, 300)  # its usual classifier, and one that is regularised to suit
     ]
     return [np.isin(pool[np.argsort(q)[: len(flipped)]], flipped).mean() for q in (ours, *theirs)]
 
 
-def logistic(features: np.ndarray, labels: np.ndarray, folds: list[Fold], c: float) -> np.ndarray:
+def logistic(features: np.ndarray, labels: np.ndarray, folds: list[Fold], alpha: float) -> np.ndarray:
     answers = np.zeros((len(labels), labels.max() + 1))
     for fold in folds:
-        model = LogisticRegression(C=c, max_iter=300)
+        model = LogisticRegression(alpha=alpha, max_iter=300)
         model.fit(features[fold.train[1]], labels[fold.train[1]])
         answers[fold.scored] = model.predict_proba(features[fold.scored])
     return answers

@@ -76,7 +76,11 @@ def logged_rate(folder: Path, images: int) -> float:
 
 
 def study(
-    repeats: int, epochs: int | None = None, side: int = 32, widths: Sequence[int] = CNN_WIDTHS
+    repeats: int,
+    epochs: int | None = None,
+    side: int = 32,
+    widths: Sequence[int] = CNN_WIDTHS,
+    workers: int | None = None,
 ) -> float:
     from fitgap.scripts.compare import main
 
@@ -85,7 +89,8 @@ def study(
         epochs = epochs or STUDY_EPOCHS
         fixed = f"--repeats {repeats} --epochs {epochs} --l2 0.008 --l1 0.0001 --dropout 0.5"
         network = f"--size {side} --widths {','.join(map(str, widths))} --precision {PRECISION}"
-        main([*fixed.split(), *network.split(), "--out", out])
+        more = ["--workers", str(workers)] if workers else []
+        main([*fixed.split(), *network.split(), *more, "--out", out])
         shown = STUDY_IMAGES * STUDY_FOLDS * epochs * repeats
         return shown / (time.perf_counter() - started)
 

@@ -23,12 +23,49 @@ def flip_and_zoom(images: Tensor) -> Tensor:
     return functional.grid_sample(pixels, grid, padding_mode="reflection", align_corners=False)
 
 
-def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
+def cnn(side: int, outputs: int) -> nn.Module:
     stack = []
     for inputs, filters in ((3, 32), (32, 64), (64, 128)):
         stack += [nn.Conv2d(inputs, filters, 3, padding=1), nn.ReLU(inplace=True), nn.MaxPool2d(2)]
-    stack += [nn.Flatten(), nn.Linear(128 * (side // 8) ** 2, 128), nn.ReLU(), nn.Linear(128, 1)]
-    model = nn.Sequential(*stack).to(DEVICE, memory_format=torch.channels_last)
+    stack += [nn.Flatten(), nn.Linear(128 * (side // 8) ** 2, 128), nn.ReLU()]
+    return nn.Sequential(*stack, nn.Linear(128, outputs)).to(
+        DEVICE, memory_format=torch.channels_last
+    )
+
+
+def autocast() -> torch.autocast:
+    is_quick = PRECISION == "auto" and (ON_GPU or torch.cpu._is_avx512_bf16_supported())
+    return torch.autocast(DEVICE, torch.bfloat16, is_quick)
+
+
+def to_accuracy(data: str, goal: float) -> float:
+    """Train the tutorial's network until dev reaches the goal, and return its test accuracy."""
+    arrays = {name: torch.from_numpy(each).to(DEVICE) for name, each in np.load(data).items()}
+    x, y = arrays["x_train"], arrays["y_train"].long()
+    model = cnn(x.shape[1], int(y.max()) + 1)
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+
+    @autocast()
+    def logits(pixels: Tensor) -> Tensor:
+        return model((pixels / 255).contiguous(memory_format=torch.channels_last)).float()
+
+    @torch.no_grad()
+    def accuracy(role: str) -> float:
+        answers = torch.cat([*map(logits, arrays[f"x_{role}"].permute(0, 3, 1, 2).split(128))])
+        return float((answers.argmax(1) == arrays[f"y_{role}"]).float().mean())
+
+    for _ in range(100):
+        for at in torch.randperm(len(x), device=DEVICE).split(32):
+            optimizer.zero_grad()
+            functional.cross_entropy(logits(flip_and_zoom(x[at])), y[at]).backward()
+            optimizer.step()
+        if accuracy("dev") >= goal:
+            break
+    return accuracy("test")
+
+
+def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
+    model = cnn(side, 1)
     return fit(model, [torch.optim.Adam(model.parameters(), fused=True)], data, batch, epochs)
 
 
@@ -43,12 +80,11 @@ def fit(
 ) -> float:
     arrays, ends = np.load(data), []
     x, y = (torch.from_numpy(arrays[key]).to(DEVICE) for key in ("x_train", "y_train"))
-    low_precision = PRECISION == "auto" and (ON_GPU or torch.cpu._is_avx512_bf16_supported())
     torch.backends.cudnn.benchmark = True
 
     def loss(at: Tensor) -> Tensor:
         shown = (augment(x[at]) / 255).contiguous(memory_format=torch.channels_last)
-        with torch.autocast(DEVICE, torch.bfloat16, low_precision):
+        with autocast():
             return functional.binary_cross_entropy_with_logits(model(shown)[:, 0], y[at].float())
 
     step = torch.compile(loss, mode=compile_mode) if ON_GPU else loss

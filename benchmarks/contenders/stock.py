@@ -27,7 +27,11 @@ def augmentation() -> list[layers.Layer]:
 
 
 def cnn(
-    shape: tuple[int, ...], widths: Sequence[int] = CNN_WIDTHS, augment: bool = False, **arm: Any
+    shape: tuple[int, ...],
+    widths: Sequence[int] = CNN_WIDTHS,
+    augment: bool = False,
+    classes: int = 2,
+    **arm: Any,
 ) -> keras.Model:
     l1, l2 = arm.get("l1", 0), arm.get("l2", 0)
     penalty = {"kernel_regularizer": keras.regularizers.L1L2(l1, l2)} if l1 or l2 else {}
@@ -36,9 +40,11 @@ def cnn(
         stack += [layers.Conv2D(filters, 3, padding="same", activation="relu", **penalty)]
         stack += [layers.MaxPooling2D()]
     stack += [layers.Flatten(), *([layers.Dropout(arm["dropout"])] if "dropout" in arm else [])]
-    stack += [layers.Dense(widths[-1], activation="relu", **penalty), layers.Dense(1, **penalty)]
-    model = keras.Sequential([keras.Input(shape), *stack])
-    model.compile("adam", keras.losses.BinaryCrossentropy(from_logits=True))
+    stack += [layers.Dense(widths[-1], activation="relu", **penalty)]
+    stack += [layers.Dense(classes if classes > 2 else 1, **penalty)]
+    model, losses = keras.Sequential([keras.Input(shape), *stack]), keras.losses
+    loss = losses.SparseCategoricalCrossentropy if classes > 2 else losses.BinaryCrossentropy
+    model.compile("adam", loss(from_logits=True))
     return model
 
 
@@ -51,6 +57,21 @@ def train(data: str, side: int, images: int, batch: int, epochs: int) -> float:
     x, y = arrays["x_train"], arrays["y_train"]
     cnn((side, side, 3), augment=True).fit(x, y, batch, epochs, verbose=0, callbacks=[clock(ends)])
     return epoch_rate(images, ends)
+
+
+def to_accuracy(data: str) -> list[float]:
+    """Its accuracy on dev and on test, with flip, zoom and early stopping."""
+    arrays = np.load(data)
+    train, dev, test = ((arrays[f"x_{n}"], arrays[f"y_{n}"]) for n in ("train", "dev", "test"))
+    model = cnn(train[0].shape[1:], augment=True, classes=int(train[1].max()) + 1)
+    stop = keras.callbacks.EarlyStopping(patience=5, restore_best_weights=True)
+    model.fit(*train, 32, 100, 0, [stop], validation_data=dev)
+
+    def accuracy(x: np.ndarray, y: np.ndarray) -> float:
+        logits = model.predict(x, verbose=0)
+        return float(np.mean(y == (logits.argmax(1) if logits.shape[1] > 1 else logits[:, 0] > 0)))
+
+    return [accuracy(*dev), accuracy(*test)]
 
 
 def study(

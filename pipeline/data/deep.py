@@ -33,7 +33,7 @@ def colour_values(content: Any) -> np.ndarray:
     """Return uint16 RGB or RGBA. Pillow would drop the lower 8 bits."""
     import imagecodecs  # slow to import, and seldom needed
 
-    values = np.asarray(imagecodecs.imread(content, codec=["png", "tiff"]))
+    values = np.asarray(imagecodecs.imread(content, ["png", "tiff"]))
     if values.shape[2] > 4:  # a TIFF of one plane for each colour
         values = np.moveaxis(values, 0, 2)
     return values[..., [0, 0, 0, 1]] if values.shape[2] == 2 else values

@@ -37,7 +37,7 @@ class Scorer:
         usual_count: int,
     ) -> None:
         self._network, self._images, self._features = network, images, features
-        self._labels, self._xla = labels.astype(np.int32), policy.xla
+        self._labels, self._xla = np.asarray(labels, np.int32), policy.xla
         pixels = images.pixels_per_image if features else network.architecture.working_pixels
         batching = Batching.even(usual_count, policy.scoring_width(pixels), policy.replicas)
         self._width = max(batching.width, SMALLEST_BATCH)

@@ -88,7 +88,7 @@ def test_the_l1_path_starts_from_nothing_and_matches_scikit_learn(classes):
     (none, _), (first, _), (kernel, _) = l1_path(x, labels, outputs, [top, 0.99 * top, top / 4])
     assert (np.count_nonzero(none), np.count_nonzero(first)) == (0, 1)
     reference = LogisticRegression(
-        C=4 / (90 * top), l1_ratio=1, solver="saga", tol=1e-8, max_iter=10**5
+        alpha=90 * top / 4, l1_ratio=1, solver="saga", tol=1e-8, max_iter=10**5
     ).fit(x - x.mean(axis=0), labels)
     np.testing.assert_allclose(kernel.T, reference.coef_, atol=5e-3)
     assert np.array_equal(kernel.T == 0, reference.coef_ == 0)

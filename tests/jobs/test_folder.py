@@ -17,7 +17,7 @@ def interrupt(monkeypatch, tmp_path):
             raise KeyboardInterrupt
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(TensorBoardLog, "add_epoch", stop)
+            patch.setattr(TensorBoardLog, "add_picture", stop)
             train(tmp_path / "out")
 
     return run

@@ -94,7 +94,8 @@ def test_the_curves_end_at_the_reported_scores(run):
     for split, log in logs.items():
         for tag in ("accuracy", "loss"):
             assert [event.step for event in log.Scalars(tag)] == [1, 2, 3, 4, 5]
-            assert log.Scalars(tag)[-1].value == pytest.approx(result[split][tag], abs=0.02)
+            slack = 0.05 if split == "train" else 0.02  # that curve follows a sample
+            assert log.Scalars(tag)[-1].value == pytest.approx(result[split][tag], abs=slack)
     penalty = float(sum(keras.saving.load_model(folder / "model.keras").losses))
     assert logs["train"].Scalars("penalty")[-1].value == pytest.approx(penalty, rel=1e-4)
     assert "gap/accuracy" in logs["dev"].Tags()["scalars"]

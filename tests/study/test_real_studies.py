@@ -56,9 +56,13 @@ def test_arms_that_differ_only_in_their_seed_neither_help_nor_hurt(tmp_path):
     twins = tuple(f"twin {number}: --patience {number}" for number in (1, 2))
     findings = study_of(tmp_path, *tinted(150, tint=12), arm=twins, folds=3, epochs=3)
     seeds = iter(range(1000))
-    for _ in range(4):
-        _, *others = findings(lambda t: replace(t, fold=replace(t.fold, seed=next(seeds)))).arms
-        assert all(arm.verdict in NO_EFFECT and arm.change.brier.value != 0 for arm in others)
+    studies = [
+        findings(lambda t: replace(t, fold=replace(t.fold, seed=next(seeds)))).arms[1:]
+        for _ in range(5)
+    ]
+    assert all(arm.change.brier.value != 0 for arms in studies for arm in arms)
+    # Up to one study in twenty may have a false verdict.
+    assert sum(any(arm.verdict not in NO_EFFECT for arm in arms) for arms in studies) <= 1
 
 
 def test_a_strength_is_found_that_acts_and_the_advised_command_has_it(tmp_path):

@@ -90,12 +90,13 @@ def test_only_the_cards_that_the_program_left_visible_are_counted(imitate):
 
 
 def test_with_env_adds_cuda_once_a_card_is_there(program, tmp_path):
-    for name in ("with-env", "pyproject.toml"):
+    for name in ("with-env", "pyproject.toml", ".python-version"):
         shutil.copy(ROOT / name, tmp_path)
     log = tmp_path / "installed"
     program("pip-log", f'echo "$@" >>"{log}"')
-    folders = '"$3/bin" "$3/lib/python3/site-packages"'
-    program("python3", f'mkdir -p {folders} && cp "{tmp_path}/bin/pip-log" "$3/bin/python"')
+    python = f"python{(ROOT / '.python-version').read_text().strip()}"
+    folders = f'"$4/bin" "$4/lib/{python}/site-packages"'
+    program(python, f'mkdir -p {folders} && cp "{tmp_path}/bin/pip-log" "$4/bin/python"')
 
     def installed(**more):
         log.write_text("")
@@ -103,7 +104,7 @@ def test_with_env_adds_cuda_once_a_card_is_there(program, tmp_path):
         subprocess.run([tmp_path / "with-env", "true"], env=environment, check=True)
         return log.read_text().strip().partition("[")[2]
 
-    assert installed() == "dev,pretrained,ray]"
+    assert installed() == "dev,pretrained,ray,litert,onnx,serve]"
     program("nvidia-smi", "echo 'GPU 0: Tesla T4'")
     assert installed(CUDA_VISIBLE_DEVICES="") == ""
-    assert [installed(), installed()] == ["dev,pretrained,ray,gpu]", ""]
+    assert [installed(), installed()] == ["dev,pretrained,ray,litert,onnx,serve,gpu]", ""]

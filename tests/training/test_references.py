@@ -57,9 +57,9 @@ def test_it_reaches_scikit_learns_optimum(kind, optimizer, rate):
         **{f"{kind}_lambda": (textbook_lambda,)},
     )
     (run,) = train([recipe], images, labels)
-    # scikit-learn minimises C sum(loss) + sum(w^2) / 2, or C sum(loss) + sum(|w|).
+    # scikit-learn minimises sum(loss) + alpha sum(w^2) / 2, or with alpha sum(|w|).
     reference = LogisticRegression(
-        C=(2 if kind == "l1" else 1) / textbook_lambda,
+        alpha=textbook_lambda / (2 if kind == "l1" else 1),
         l1_ratio=float(kind == "l1"),
         solver="saga",
         tol=1e-9,
