@@ -21,21 +21,21 @@ from PIL import Image, ImageOps
 
 HERE = Path(__file__).parent
 CHANGED = 50
-# Runs the command, and notes how long the backbone's own batches took, less the first's compiling.
+# Runs the command, and notes how long the backbone's own batches took, with its loading.
 TIMED_TUNE = """
-import sys, time
+import numpy, sys, time
 from fitgap.framework import quiet_imports
 from fitgap.scripts import tune
 with quiet_imports():
     from fitgap.training.extraction import _Extractor
 features, seconds = _Extractor.features, [0.0]
 def timed(*arguments):
-    began, found = time.perf_counter(), features(*arguments)
+    began, found = time.perf_counter(), numpy.asarray(features(*arguments))
     seconds.append(time.perf_counter() - began)
     return found
 _Extractor.features = timed
 tune.main(sys.argv[1:])
-print(sum(seconds[2:]) + min(seconds[1:], default=0))
+print(sum(seconds))
 """
 
 

@@ -78,7 +78,9 @@ def flips_found(data: Collection, features: np.ndarray, pool: np.ndarray, seed: 
     return [np.isin(pool[np.argsort(q)[: len(flipped)]], flipped).mean() for q in (ours, *theirs)]
 
 
-def logistic(features: np.ndarray, labels: np.ndarray, folds: list[Fold], alpha: float) -> np.ndarray:
+def logistic(
+    features: np.ndarray, labels: np.ndarray, folds: list[Fold], alpha: float
+) -> np.ndarray:
     answers = np.zeros((len(labels), labels.max() + 1))
     for fold in folds:
         model = LogisticRegression(alpha=alpha, max_iter=300)

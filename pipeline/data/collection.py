@@ -2,8 +2,8 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +43,7 @@ class Collection:
         reading, left_out: as the source has them.
         framing: in words, how much is cut away, and what is taken for black and white.
         corrected: what `--corrections` did. Dropped images stay here, and leave the splits.
+        in_int8: by backbone, the images whose features it may compute in int8.
     """
 
     name: str
@@ -64,6 +65,7 @@ class Collection:
     levels: Levels
     framing: str
     corrected: Corrected | None = None
+    in_int8: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def groups(self) -> np.ndarray:

@@ -15,6 +15,7 @@ from fitgap.data.splits import ROLES, Splits, check_splits, make_splits, write_s
 from fitgap.errors import FitgapError, reported
 from fitgap.files import read_json, replacing, write_json
 from fitgap.jobs.folder import NETWORK
+from fitgap.jobs.int8_features import with_int8_features
 from fitgap.jobs.networks import plain_features, usual_side
 from fitgap.jobs.saved_settings import save_settings
 from fitgap.models.architecture import ModelError
@@ -43,6 +44,7 @@ def prepare_data[Job: TrainingJob](
         has_dev: false for a job that fits its model on train and dev together.
     """
     collection, splits, network = _read_inputs(settings, recipes, pool_dev, has_dev)
+    collection = with_int8_features(collection, splits, recipes)
     if grouping := _grouping_backbone(settings, recipes):
         check_splits(collection, splits)  # before the minutes that features can take
         used = splits.with_dropped(*ROLES)
@@ -55,6 +57,7 @@ def prepare_data[Job: TrainingJob](
     begun = read_json(saved, Provenance) if saved.exists() else None
     if begun and (grouping or begun.release != this_release()):  # they may be carved otherwise now
         splits = begun.saved_splits(collection, splits)
+        collection = with_int8_features(collection, splits, recipes)
     check_splits(collection, splits)
     provenance = take_provenance(collection, splits, network)
     if begun and (differences := begun.differences(provenance)):

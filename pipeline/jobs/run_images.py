@@ -7,6 +7,7 @@ import numpy as np
 from fitgap.data.collection import Collection, load_collection
 from fitgap.data.splits import ROLES, Splits
 from fitgap.errors import FitgapError
+from fitgap.jobs.int8_features import with_int8_features
 from fitgap.jobs.saved_run import SavedRun
 
 
@@ -49,7 +50,7 @@ def find_run_images(run: SavedRun, moved_to: str | None = None) -> RunImages:
         )
     trained = {digest for digest, _, role in by_path.values() if role == "train"}
     labels_now = [now.classes[label] for label in now.labels]
+    splits = Splits(train, dev, test)
     collection = replace(now, classes=classes, labels=labels)
-    return RunImages(
-        collection, Splits(train, dev, test), labels_now, len(trained - set(now.digests))
-    )
+    collection = with_int8_features(collection, splits, [run.settings])  # as the cache has them
+    return RunImages(collection, splits, labels_now, len(trained - set(now.digests)))

@@ -129,7 +129,8 @@ class Outputs:
         if keras.backend.backend() == "tensorflow" and not (folder / "saved_model").exists():
             from fitgap.jobs.exporting import checked_count, export_run
 
-            checked = splits.unsealed[: checked_count(fit.architecture)]
+            exact = np.setdiff1d(splits.unsealed, [*collection.in_int8.values()])
+            checked = exact[: checked_count(fit.architecture)]
             probabilities = softmax(fit.logits(checked, exact=True), axis=1)
             images = collection.model_inputs(checked)
             export_run(run, run.load_model(), familiarity, images, probabilities)

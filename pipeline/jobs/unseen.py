@@ -11,7 +11,9 @@ from fitgap.data.collection import Collection, collect
 from fitgap.data.relatives.shots import find_shots
 from fitgap.data.sources import open_source
 from fitgap.data.sources.joined import joined
+from fitgap.data.splits import Splits
 from fitgap.errors import FitgapError
+from fitgap.jobs.int8_features import with_int8_features
 from fitgap.jobs.networks import plain_features
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.settings import DataSettings
@@ -52,6 +54,9 @@ def find_exposure(
     backbone = next(filter(None, (cached_backbone(run.settings) for run in runs)), None)
     if backbone and settings.groups == "auto":
         distinct = np.sort(np.unique(everything.digests, return_index=True)[1])
+        was_seen = np.isin(np.array(everything.digests)[distinct], [*set().union(*seen)])
+        as_cached = Splits(distinct[was_seen], distinct[:0], distinct[~was_seen])
+        everything = with_int8_features(everything, as_cached, [run.settings for run in runs])
         shots = find_shots(plain_features(everything, backbone, distinct), distinct)
         everything = everything.with_relatives(shots)
 

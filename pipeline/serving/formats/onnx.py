@@ -19,9 +19,10 @@ from tf2onnx.handler import tf_op
 
 from fitgap.errors import FitgapError, some
 from fitgap.framework import silenced
-from fitgap.serving.formats import Runtime, stay_in_float
-from fitgap.serving.formats.graph import traced
+from fitgap.serving.formats import Runtime
 from fitgap.training.batches import Outputs, joined_outputs
+from fitgap.training.device.graph import traced
+from fitgap.training.device.rounding import stay_in_float
 
 _OUTPUTS = ("probabilities", "familiar")
 _OPSET = 17

@@ -16,6 +16,8 @@ from fitgap.framework import silenced
 from fitgap.training.device import cards
 
 _AMPERE = (8, 0)  # the first compute capability with bfloat16
+_BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
+_INT8_FLAGS = {"avx512_vnni", "avx_vnni", "amx_int8", "asimddp"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Hardware:
         count: how many such devices there are.
         cuda_numbers: the GPUs that this process may use, as CUDA numbers them here.
         unused: why a card is left idle, and the remedy.
+        has_int8: whether it is a processor with instructions for dot products of bytes.
     """
 
     backend: str
@@ -37,6 +40,7 @@ class Hardware:
     count: int = 1
     cuda_numbers: tuple[int, ...] = ()
     unused: str = ""
+    has_int8: bool = False
 
 
 @cache
@@ -113,11 +117,13 @@ def _on_jax() -> Hardware:
 
 
 def _processor(backend: str, gpus_are_hidden: bool) -> Hardware:
+    flags = detect.detected_info().features
     return Hardware(
         backend,
         detect.brand_string() or platform.machine(),
         is_gpu=False,
-        has_bfloat16=not {"avx512_bf16", "amx_bf16"}.isdisjoint(detect.detected_info().features),
+        has_bfloat16=not _BFLOAT16_FLAGS.isdisjoint(flags),
+        has_int8=not _INT8_FLAGS.isdisjoint(flags),
         count=len(keras.distribution.list_devices("cpu")),
         unused=cards.why_unused(backend, gpus_are_hidden),
     )
