@@ -17,7 +17,7 @@ from contest import noise, turn
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 EMPTY = {"side": 2, "widths": [1, 1]}
-EPOCHS, STREAMED = 500, 50_000
+EPOCHS, STREAMED = 2000, 50_000
 
 
 def imitate_a_card() -> None:
@@ -38,7 +38,8 @@ def epoch_milliseconds() -> float:
     import fitgap
 
     with tempfile.TemporaryDirectory() as out:
-        fitgap.train(size=2, widths=EMPTY["widths"], epochs=EPOCHS, min_steps=10**6, out=out)
+        empty = {"model": "logistic", "size": 2, "reg": "l2", "augment": "none"}
+        fitgap.train(**empty, epochs=EPOCHS, min_steps=10**6, out=out)
         return 1000 / logged_rate(Path(out), images=1)
 
 

@@ -36,6 +36,7 @@ class TunableNetwork(layers.Layer):
         planned: Collection[Strengths],
         input_shape: Shape | None = None,
         normalisation: type[layers.BatchNormalization] = layers.BatchNormalization,
+        dropout: type[TunableDropout] = TunableDropout,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs, autocast=False)
@@ -48,9 +49,7 @@ class TunableNetwork(layers.Layer):
         }
         rates = _highest(planned, "dropout", len(architecture.dropout_sites))
         dropouts = {
-            site: TunableDropout(rate, dtype=self.dtype_policy)
-            for site, rate in enumerate(rates)
-            if rate
+            site: dropout(rate, dtype=self.dtype_policy) for site, rate in enumerate(rates) if rate
         }
         self.dropouts = {str(site): layer for site, layer in dropouts.items()}
         penalties = {name: TunableL1L2(own) for name in names if (own := self._factors_of(name))}

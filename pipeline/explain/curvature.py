@@ -90,7 +90,7 @@ def measure_curvature(
     """
     count, classes = jacobian.logits.shape
     alpha = max(alphas)
-    scales = [alpha / own if own else float(not alpha) for own in alphas]
+    gram = jacobian.gram([alpha / own if own else float(not alpha) for own in alphas])
 
     def centred(vectors: np.ndarray) -> np.ndarray:
         """The output bias is free to follow the kernels, which amounts to centring the data."""
@@ -99,11 +99,8 @@ def measure_curvature(
 
     def product(vector: np.ndarray) -> np.ndarray:
         pull = roots.times(centred(vector.reshape(count, classes)))
-        direction = [
-            s * part for s, part in zip(scales, jacobian.transposed_times(pull), strict=True)
-        ]
         advance()
-        return centred(roots.transposed_times(jacobian.times(direction))).ravel() / count
+        return centred(roots.transposed_times(gram(pull))).ravel() / count
 
     size = count * classes
     start = np.random.default_rng(0).normal(size=size)

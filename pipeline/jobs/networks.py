@@ -74,7 +74,8 @@ def plain_features(collection: Collection, backbone: str, positions: np.ndarray)
 def _extract(backbone: str, collection: Collection, *wanted: Any) -> Features:
     with quiet_imports():
         from fitgap.training.extraction import extract_features
-    return extract_features(backbone, collection.images, *wanted, collection.in_int8.get(backbone))
+    in_int8 = collection.in_int8.get(backbone)
+    return extract_features(backbone, collection.images, *wanted, in_int8=in_int8)
 
 
 def problem_of(collection: Collection) -> Problem:

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from fitgap.data.corrections import correct, read_corrections
-from fitgap.data.decoding import brightened, decode_pixels, digest_of, ignoring_warnings
+from fitgap.data.decoding import ignoring_warnings
 from fitgap.data.parallel import decode_all
-from fitgap.data.seen import pixel_digest
-from fitgap.data.source import Entry, Raw, Skipped, printable
+from fitgap.data.seen import decode_and_identify
+from fitgap.data.source import Entry, Skipped, printable
 from fitgap.data.sources.loose import Loose, nothing_readable, open_loose
 from fitgap.errors import FitgapError
 from fitgap.files import write_csv
@@ -40,15 +40,7 @@ def predict(settings: PredictSettings, images: Sequence[Loose] | None = None) ->
     trained_on, classes = run.settings, run.result.classes
     corrections = settings.corrections and read_corrections(settings.corrections)
     architecture = run.result.architecture
-    seen, framing = run.seen_images, run.framing
-
-    def decode(raw: Raw, is_labelled: bool) -> tuple[np.ndarray | str, str, str]:
-        pixels = decode_pixels(raw, framing)
-        if isinstance(pixels, str) or not is_labelled:
-            return pixels, "", ""
-        as_trained = pixel_digest(brightened(pixels, run.result.levels.gain))
-        digest = digest_of(raw)
-        return pixels, seen.get(as_trained) or seen.get(digest, ""), digest
+    seen = run.seen_images
 
     reading = replace(trained_on, image_root=settings.image_root)
     entries: list[Entry] = []
@@ -61,15 +53,18 @@ def predict(settings: PredictSettings, images: Sequence[Loose] | None = None) ->
 
         def readable() -> Iterator[np.ndarray]:
             for source in sources:
-                decoder = partial(decode, is_labelled=any(entry.label for entry in source.entries))
+                gain = run.result.levels.gain if any(e.label for e in source.entries) else None
+                decoder = partial(decode_and_identify, framing=run.framing, gain=gain)
                 decoded = decode_all(source, range(len(source.entries)), decoder)
-                for entry, (pixels, role, digest) in zip(source.entries, decoded, strict=True):
+                for entry, (pixels, as_trained, digest) in zip(
+                    source.entries, decoded, strict=True
+                ):
                     advance()
                     if isinstance(pixels, str):
                         skipped.append(Skipped(entry.path, pixels))
                     else:
                         entries.append(entry)
-                        seen_in.append(role)
+                        seen_in.append(seen.get(as_trained) or seen.get(digest, ""))
                         digests.append(digest)
                         yield pixels
 

@@ -15,7 +15,7 @@ from fitgap.explain.explanation import (
 )
 from fitgap.files import read_json, write_csv
 from fitgap.report.explanation import findings, layer_table
-from fitgap.report.figures import BLUE, GREY, ORANGE, as_percent, new_figure
+from fitgap.report.figures import BLUE, GREY, ORANGE, as_percent, log_y, new_figure
 from fitgap.report.page import figure_path, write_page
 from fitgap.report.predictions import save_gallery, save_records
 from fitgap.scoring.review import Prediction
@@ -73,7 +73,8 @@ def _curvature_figures(curvature: Curvature) -> dict[str, Figure]:
         return {}
     numbers = range(1, len(curvature.eigenvalues) + 1)
     spectrum, axes = new_figure("Leading curvatures", "direction", "eigenvalue h")
-    axes.semilogy(numbers, curvature.eigenvalues, "o-", color=BLUE)
+    axes.plot(numbers, curvature.eigenvalues, "o-", color=BLUE)
+    log_y(axes)
     axes.set_xticks(numbers[::3])
     if not curvature.alpha:
         return {"spectrum": spectrum}
@@ -106,7 +107,7 @@ def _histograms(runs: list[RunLayers], kind: str) -> dict[str, Figure]:
             if (name := f"{kind}-{layer.name}") not in figures:
                 figures[name], axes = new_figure(layer.name, kind, "density", height=2.6)
                 if kind == "weights":
-                    axes.set_yscale("log")
+                    log_y(axes)
                 else:
                     axes.axvspan(-LINEAR_RANGE, LINEAR_RANGE, color=GREY, alpha=0.15, linewidth=0)
             histogram, axes = getattr(layer, kind), figures[name].axes[0]

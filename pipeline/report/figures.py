@@ -38,6 +38,14 @@ def log_x(axes: Axes) -> None:
     axes.minorticks_off()
 
 
+def log_y(axes: Axes) -> None:
+    """With plain numbers too."""
+    axes.set_yscale("log")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+
+
 def _percent(share: float, position: float) -> str:
     """With decimals only where the ticks have them."""
     return f"{round(100 * share, 3):zg}%"

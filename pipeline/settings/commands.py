@@ -50,7 +50,7 @@ class CrossValidated(TrainingJob):
     repeats: Count | None = None
     """Times that it is repeated, on new folds. Default: as the budget allows, or 2 with --folds."""
     workers: Count | None = None
-    """Runs at once. Default: one for each core, up to 8, or one for each GPU."""
+    """Runs at once. Default: one for each core, up to 8, or up to 4 for each GPU."""
     ray: str | None = None
     """Send the runs to the Ray cluster at this address: HOST:PORT, or auto."""
 

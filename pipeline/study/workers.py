@@ -1,10 +1,7 @@
-"""Workers on this machine: one for each GPU, or one single-threaded one for each core."""
+"""Workers on this machine: a few for each GPU, or one single-threaded one for each core."""
 
 import math
 import os
-import signal
-import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -13,9 +10,10 @@ from typing import Any, NamedTuple, Protocol
 
 import loky
 import numpy as np
+import psutil
 
-from fitgap.errors import FitgapError
 from fitgap.framework import collect_garbage_seldom, quiet_imports
+from fitgap.processes import process_pool
 from fitgap.settings import Recipe
 from fitgap.study.budget import CURVE_IMAGES
 from fitgap.training.fitting import Fitter, Workload
@@ -26,9 +24,13 @@ ONE_THREAD = dict.fromkeys(
     ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
     "1",
 )
-
-# loky would replace a worker that has grown by 300 MB, as compiling a second network can make it.
-_ENVIRONMENT = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+_MOST_ON_A_CARD = 4
+_CARD_BYTES, _HOST_BYTES = 3 * 2**30, 3 * 2**30  # that a worker on a GPU takes, before its batches
+_BYTES_PER_PIXEL = 4096  # of a batch, for its activations and their gradients
+_A_WORKER_DIED = (
+    "A worker died, perhaps for lack of memory. "
+    "Run the command again with fewer --workers to carry on."
+)
 
 
 class Task(Protocol):
@@ -56,8 +58,9 @@ def local_pool(workload: Workload, size: int | None) -> Iterator[Pool]:
     """Yield a pool of this machine's workers. A lone worker is this process itself."""
     with quiet_imports():
         from fitgap.training.device.hardware import detect_hardware
-    gpus = _visible_gpus(detect_hardware().cuda_numbers)
-    size = size or len(gpus) or min(MOST_WORKERS, loky.cpu_count())
+    hardware = detect_hardware()
+    gpus = _visible_gpus(hardware.cuda_numbers)
+    size = size or usual_workers(workload, len(gpus), hardware.memory)
     if size == 1:
         runner = make_runner(workload)
         yield Pool(1, lambda task: _finished(runner(task)))
@@ -65,19 +68,25 @@ def local_pool(workload: Workload, size: int | None) -> Iterator[Pool]:
     devices = loky.backend.get_context().SimpleQueue()
     for device in gpus or ["-1"]:  # a worker must not find a card that its parent was kept from
         devices.put(device)
-    arguments = (os.getpid(), workload, devices, math.ceil(size / max(1, len(gpus))))
-    processes = loky.ProcessPoolExecutor(
-        size, initializer=_start_worker, initargs=arguments, env=_ENVIRONMENT
-    )
-    try:
+    start = partial(_start_worker, workload, devices, math.ceil(size / max(1, len(gpus))))
+    with process_pool(size, start, ONE_THREAD, _A_WORKER_DIED) as processes:
         yield Pool(size, lambda task: processes.submit(_run_in_worker, task))
-    except loky.BrokenProcessPool as error:
-        raise FitgapError(
-            "A worker died, perhaps for lack of memory. "
-            "Run the command again with fewer --workers to carry on."
-        ) from error
-    finally:
-        processes.shutdown(kill_workers=True)
+
+
+def usual_workers(workload: Workload, cards: int, card_bytes: int) -> int:
+    """Return how many trainings to run at once. Several on a card fill each other's pauses."""
+    cores = loky.cpu_count()
+    if not cards:
+        return min(MOST_WORKERS, cores)
+    if any(recipe.network or recipe.fine_tune for recipe in workload.recipes):
+        return cards  # there is no telling how much memory these need
+    pixels = math.prod(workload.problem.image_shape)
+    batch = max(
+        r.batch_size * (1 if workload.features_for(r) else pixels) for r in workload.recipes
+    )
+    on_a_card = card_bytes // (_CARD_BYTES + batch * _BYTES_PER_PIXEL)
+    on_the_host = min(cores // 2, psutil.virtual_memory().available // _HOST_BYTES)
+    return cards * max(1, min(_MOST_ON_A_CARD, on_a_card, on_the_host // cards))
 
 
 def _visible_gpus(cuda_numbers: tuple[int, ...]) -> list[str]:
@@ -101,15 +110,8 @@ def _finished(result: Any) -> Future[Any]:
     return future
 
 
-def _start_worker(parent: int, workload: Workload, devices: Any, sharers: int) -> None:
-    def exit_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
+def _start_worker(workload: Workload, devices: Any, sharers: int) -> None:
     global _runner
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C, once
-    threading.Thread(target=exit_with_parent, daemon=True).start()
     devices.put(device := devices.get())  # round robin
     os.environ["CUDA_VISIBLE_DEVICES"] = device
     collect_garbage_seldom()

@@ -45,6 +45,7 @@ def extract_features(
     trained: np.ndarray,
     scored: np.ndarray,
     pool_count: int,
+    *,
     in_int8: np.ndarray | None = None,
 ) -> Features:
     """Return the features for recipes that share a frozen backbone.

@@ -16,22 +16,22 @@ from fitgap.files import recorded
 from fitgap.models.values import Weights
 from fitgap.training.result import Epoch
 
+_FLUSH_SECONDS = 0.25  # a flush waits for the disk, which can take longer than a small epoch
 _HISTOGRAM_EVERY = 5
 _HISTOGRAM_VALUES = 20_000
 
 
 class TensorBoardLog:
-    """Writes `folder/train` and `folder/dev`, with no thread or buffer that a kill could cut off.
-
-    Close it when the run is over.
-    """
+    """Writes `folder/train` and `folder/dev`. Close it when the run is over."""
 
     def __init__(self, folder: Path, layer_names: Sequence[str] = ()) -> None:
         self._folder, self._layer_names = folder.resolve(), layer_names
         self._writers: dict[str, EventsWriter] = {}
+        self._flushed = 0.0
 
     def mark(self) -> dict[str, int]:
         """Return how much has been written, for `rewind`."""
+        self._flush()
         return {self._name(file): file.stat().st_size for file in self._files()}
 
     def rewind(self, mark: Mapping[str, int]) -> None:
@@ -66,6 +66,8 @@ class TensorBoardLog:
                 histograms.append(summary.histogram(f"weights/{name}", values, bins=64))
         self._write("train", step, _scalars(train), *histograms)
         self._write("dev", step, _scalars(dev))
+        if time.monotonic() > self._flushed + _FLUSH_SECONDS:
+            self._flush()
 
     def add_picture(self, tag: str, pixels: np.ndarray) -> None:
         """Log a uint8 RGB picture."""
@@ -90,7 +92,11 @@ class TensorBoardLog:
                 recorded(file)
         for each in summaries:
             self._writers[split].write_event(Event(wall_time=time.time(), step=step, summary=each))
-        self._writers[split].flush()
+
+    def _flush(self) -> None:
+        for writer in self._writers.values():
+            writer.flush()
+        self._flushed = time.monotonic()
 
     def _files(self) -> list[Path]:
         return [f for split in ("train", "dev") for f in self._folder.glob(f"{split}/events.out.*")]

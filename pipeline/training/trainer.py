@@ -13,12 +13,13 @@ from fitgap.data.stratify import spread_sample
 from fitgap.errors import reported
 from fitgap.models.architecture import ModelError
 from fitgap.models.network import TunableNetwork, values_of
+from fitgap.models.regularisers.dropout import TunableDropout
 from fitgap.models.values import Weights
 from fitgap.settings import Recipe
 from fitgap.training import plan
 from fitgap.training.callbacks import EarlyStopping, Observer, Scoring
 from fitgap.training.checkpoint import Checkpoint
-from fitgap.training.device.fusion import FusedBatchNormalization
+from fitgap.training.device.fusion import FusedBatchNormalization, SkippedDropout
 from fitgap.training.device.hardware import exact_float32
 from fitgap.training.device.policy import Policy, policy_for
 from fitgap.training.device.replicas import Replicas
@@ -117,8 +118,10 @@ class Trainer:
         architecture = plan.plan_architecture(recipes[0], work.problem)
         planned = [plan.plan_strengths(each, architecture, work.train_count) for each in recipes]
         normalisation = FusedBatchNormalization if policy.fuses_parts else BatchNormalization
+        is_ever_off = not all(any(strengths["dropout"]) for strengths in planned)
+        dropout = SkippedDropout if is_ever_off and policy.fuses_parts else TunableDropout
         network = TunableNetwork(
-            architecture, planned, inputs.shape[1:], normalisation, dtype=policy.dtype
+            architecture, planned, inputs.shape[1:], normalisation, dropout, dtype=policy.dtype
         )
         batching = Batching.even(work.train_count, recipes[0].batch_size, policy.replicas)
         if architecture.has_foreign_layers:

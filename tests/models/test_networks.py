@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
+from scipy.stats import ks_2samp
 
 from fitgap.models.fastnet import Fastnet
+from fitgap.models.initializers import draw_kernel
 from fitgap.models.network import TunableNetwork, values_of
 from fitgap.models.plain import CNN, MLP, Logistic
 from fitgap.models.pooled_conv import PooledConv
@@ -109,3 +111,11 @@ def test_a_pooled_convolution_has_the_stock_layers_gradients(activation):
     for mine, theirs, before in zip(ours.get_weights(), stock.get_weights(), start, strict=True):
         np.testing.assert_allclose(mine, theirs, atol=1e-5)
         assert not np.allclose(mine, before, atol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "theirs"), [("glorot", "GlorotUniform"), ("he", "HeNormal")])
+def test_starting_kernels_are_drawn_as_keras_draws_them(name, theirs):
+    shape = (3, 3, 40, 90)
+    expected = np.asarray(getattr(keras.initializers, theirs)(seed=0)(shape))
+    drawn = draw_kernel(name, shape, np.random.default_rng(0))
+    assert ks_2samp(drawn.ravel(), expected.ravel()).pvalue > 0.001

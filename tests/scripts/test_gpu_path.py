@@ -49,7 +49,7 @@ def test_the_main_job_and_a_study_of_the_course_photos(imitate, command, card, p
     quick = "--widths 8,16,32 --epochs 12 --learning-rate 0.01 --schedule linear"
     study = command(
         "compare",
-        f"{quick} --folds 2 --repeats 1 --arms l2,all --arm again:--patience=9",
+        f"{quick} --folds 2 --repeats 1 --workers 1 --arms l2,all --arm again:--patience=9",
         "study.json",
     )
     baseline, _, _, again = study["arms"]

@@ -1,10 +1,11 @@
-"""Fused kernels for the light parts of a TensorFlow step that XLA does not compile whole."""
+"""Quicker forms of the light parts of a TensorFlow step that XLA does not compile whole."""
 
 from collections.abc import Callable
 from typing import Any
 
 import keras
 
+from fitgap.models.regularisers.dropout import TunableDropout
 from fitgap.models.values import Tensor
 from fitgap.training.device.transforms import compiled
 
@@ -12,6 +13,16 @@ from fitgap.training.device.transforms import compiled
 def fused(function: Callable[..., Any]) -> Callable[..., Any]:
     """Have XLA compile one part, which then makes one pass over memory in place of a dozen."""
     return lambda *arguments: compiled(lambda: function(*arguments), xla=True)()
+
+
+class SkippedDropout(TunableDropout):
+    """Draws no mask at rate 0. A GPU would lose more by waiting for the host to branch."""
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        if not training:
+            return inputs
+        drop = super().call
+        return keras.ops.cond(self._rate.value > 0, lambda: drop(inputs, True), lambda: inputs)
 
 
 class FusedBatchNormalization(keras.layers.BatchNormalization):
