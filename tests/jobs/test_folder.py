@@ -40,7 +40,7 @@ def test_a_users_files_stay_and_the_same_command_carries_on(interrupt, tmp_path)
 
     def write():
         for file in theirs:
-            file.parent.mkdir(exist_ok=True)
+            file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text("mine")
 
     interrupt(write)

@@ -42,7 +42,9 @@ def features(home, work, out):
     extraction._latest_program.clear()
     backbone = {"model": "pretrained", "backbone": home / "backbone", "augment": "flip,zoom"}
     options = {"arms": "augment", "epochs": 1, "folds": 2, "repeats": 1, "workers": 1}
-    fitgap.compare(tinted(30 * work, side=12, seed=work), **backbone, **options, out=out)
+    fitgap.compare(
+        tinted(30 * work, side=12, seed=work), **backbone, **options, batch_size=4, out=out
+    )
 
 
 def review(home, work, out):

@@ -19,7 +19,7 @@ def test_each_gpu_that_the_user_allows_gets_a_worker(monkeypatch):
     monkeypatch.setattr(hardware, "detect_hardware", lambda: two)
     monkeypatch.setattr(workers, "_run_in_worker", gpu_of_this_worker)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,1,3")
-    with workers.local_pool(workload(*tinted(4), []), None) as pool:
+    with workers.local_pool(workload(*tinted(4), [Recipe()]), None) as pool:
         futures = [pool.submit(None) for _ in range(6)]
         assert (pool.size, {future.result() for future in futures}) == (2, {"5", "3"})
 
