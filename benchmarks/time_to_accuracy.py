@@ -22,7 +22,15 @@ from fitgap.data.splits import make_splits
 from fitgap.settings import DataSettings
 
 SETS = {"cifar": ("cifar10_small.npz", "test"), "pets": ("pets.zip", "validation")}
-SHORT = {"cifar": "--widths 32,64,128 --epochs 2", "pets": "--widths 16,32,64,128 --epochs 4"}
+# The peers do not search for altered copies either.
+PLAIN = (
+    "--reg none --augment alternate-flip --test-flips --no-early-stop --batch-size 64 "
+    "--duplicates exact"
+)
+SHORT = {
+    "cifar": f"{PLAIN} --widths 16,32,64 --epochs 3",
+    "pets": f"{PLAIN} --widths 16,16,32,64 --epochs 6",
+}
 
 
 def write_arrays(settings: DataSettings, file: Path) -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _WHITENED_CHANNELS = 24  # each direction of a 2x2 RGB patch, and its negative
 _LAST_SIDE = 4  # by default there are enough blocks to pool an image down to about this
+_USUAL_BLOCKS = 4  # with fewer, the widest are left out, as they would triple the time
 # At Keras's 0.99 the statistics trail by 100 steps, which is a whole run on a tiny set.
 _MOMENTUM = 0.8
 _NOISE_FLOOR = 2.0  # a variance in pixel values: whitening does not amplify what is fainter
@@ -47,7 +48,7 @@ class Fastnet(Architecture):
     @classmethod
     def plan(cls, options: Options, problem: Problem) -> Self:
         blocks = max(1, round(math.log2(min(problem.image_shape) / _LAST_SIDE)))
-        filters = options.widths or cls.defaults.widths[-blocks:]
+        filters = options.widths or cls.defaults.widths[-max(blocks, _USUAL_BLOCKS) :][:blocks]
         problem.check_size(len(filters), smallest=2 ** len(filters) + 1)
         return cls(problem.image_shape, problem.class_count, options.activation, filters)
 

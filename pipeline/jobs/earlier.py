@@ -10,6 +10,7 @@ from fitgap.models.architecture import FEW_UNITS
 from fitgap.settings import Recipe
 
 _BEFORE_0_3 = ("0.1.0", "0.2.0")
+_FOUR_BLOCKS = 46  # the side from which fastnet has as many
 
 
 def began_before_0_3(folder: Path) -> bool:
@@ -19,7 +20,7 @@ def began_before_0_3(folder: Path) -> bool:
 
 def check_run_can_carry_on(folder: Path, recipe: Recipe) -> None:
     """Refuse to finish a run that an earlier release would have trained otherwise."""
-    if (change := next(_changes_to_a_run(recipe), None)) and began_before_0_3(folder):
+    if (change := next(_changes_to_a_run(folder, recipe), None)) and began_before_0_3(folder):
         raise _refusal(folder, change)
 
 
@@ -29,7 +30,10 @@ def check_study_can_carry_on(folder: Path) -> None:
         raise _refusal(folder, "a study's arms")
 
 
-def _changes_to_a_run(recipe: Recipe) -> Iterator[str]:
+def _changes_to_a_run(folder: Path, recipe: Recipe) -> Iterator[str]:
+    is_small = min(read_json(folder / "audit.json", dict)["image_shape"]) < _FOUR_BLOCKS
+    if recipe.model == "fastnet" and is_small and not recipe.widths:
+        yield "fastnet on small images"
     if recipe.network:
         yield "a network of your own"
     if "weight-average" in recipe.reg:

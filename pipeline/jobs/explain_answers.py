@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fitgap.data.decoding import decode_pixels, ignoring_warnings
 from fitgap.data.parallel import decode_all
 from fitgap.data.source import Entry, Skipped
 from fitgap.data.sources.loose import Loose, nothing_readable, open_loose
-from fitgap.errors import FitgapError
+from fitgap.errors import FitgapError, some
 from fitgap.explain.reasons import Reasons
 from fitgap.framework import quiet_imports
 from fitgap.jobs.folder import claim_folder
@@ -37,8 +38,13 @@ def explain_answers(run: SavedRun, images: Sequence[Loose], settings: ExplainSet
         if trained_on and trained_on.missing:
             notes.append(f"The data no longer holds {trained_on.missing:,} of the training images.")
         with quiet_imports():
-            from fitgap.jobs.why import explain_images
-        reasons = explain_images(run, run.load_model(), entries, pixels, trained_on, folder)
+            from fitgap.jobs.why import are_unfamiliar, explain_images
+        model = run.load_model()
+        reasons = explain_images(run, model, entries, pixels, trained_on, folder)
+        if strange := [
+            *compress((each.path for each in entries), are_unfamiliar(run, model, pixels))
+        ]:
+            notes.append(f"Unlike the training images, so not to be trusted: {some(strange)}.")
         write_reasons_page(folder, run.folder, notes)
     show_reasons(reasons, folder, notes)
     return reasons

@@ -33,7 +33,8 @@ def find_run_images(run: SavedRun, moved_to: str | None = None) -> RunImages:
     try:
         now = load_collection(settings)
     except FitgapError as error:
-        raise FitgapError(f"{error} Give the run's images with --data.") from error
+        cause = str(error) if moved_to else str(error).removeprefix("--data ")
+        raise FitgapError(f"{cause} Give the run's images with --data.") from error
     by_path, classes = run.provenance.images, run.result.classes
     by_digest = {image[0]: image for image in by_path.values()}
     roles, labels = np.full(len(now.paths), "", "U5"), np.zeros(len(now.paths), np.int32)

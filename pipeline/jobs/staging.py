@@ -46,7 +46,7 @@ def listed(images: Images) -> list[Loose]:
     """Return the paths and the single images that stand for whatever `predict` was given."""
     if isinstance(images, np.ndarray) and images.dtype != object:
         is_one = images.ndim == 2 or images.shape[2:] in ((3,), (4,))
-        return [str(data_path({"x": images[None] if is_one else images}))]
+        return [images if is_one else str(data_path({"x": images}))]
     given: Any = images
     is_labelled = isinstance(images, tuple) and len(given) == 2 and np.ndim(given[1]) == 1
     is_several = isinstance(images, list | tuple | np.ndarray) and not is_labelled
@@ -54,15 +54,10 @@ def listed(images: Images) -> list[Loose]:
 
 
 def _loose(image: Any) -> Loose:
-    if isinstance(image, bytes | Image.Image):
+    if isinstance(image, bytes | Image.Image | np.ndarray):
         return image
     if isinstance(image, bytearray | memoryview):
         return bytes(image)
-    if isinstance(image, np.ndarray):
-        is_plain = (
-            image.dtype == np.uint8 and image.ndim > 1 and image.shape[2:] in ((), (3,), (4,))
-        )
-        return image if is_plain else str(data_path({"x": image[None]}))
     if not isinstance(image, str | PathLike | Mapping | tuple):
         raise FitgapError(
             f"An image must be a path, bytes, a PIL image or an array, not {type(image).__name__}."

@@ -20,6 +20,9 @@ from fitgap.jobs.saved_run import SavedRun
 from fitgap.report.reasons import save_reason_pictures
 from fitgap.scoring.neighbours import unit_length
 from fitgap.scoring.review import PICTURES
+from fitgap.serving.answering import answering_model
+from fitgap.serving.familiarity import Familiarity
+from fitgap.serving.prediction import Predictor
 
 _NEIGHBOURS = 4
 
@@ -36,6 +39,13 @@ def explain_images(
     reasons = _reasons(run, model, entries, images, trained_on, folder)
     write_json(folder / Reasons.FILE, reasons)
     return reasons
+
+
+def are_unfamiliar(run: SavedRun, model: keras.Model, images: np.ndarray) -> np.ndarray:
+    """Say of each of the model's inputs whether it is unlike the training images."""
+    architecture = run.result.architecture
+    answering = answering_model(model, architecture, Familiarity.load(run.folder))
+    return ~Predictor(answering, architecture, len(images))(images)["familiar"]
 
 
 def explain_mistakes(

@@ -27,7 +27,9 @@ def show_answers(answers: Answers, notes: list[str], saved_in: Path | None) -> N
             )
         )
     if scores := answers.scores | {f"{n}, {ORIGINAL}": s for n, s in answers.uncorrected.items()}:
-        show_table(TextTable(SCORE_HEADER, [score_row(*named) for named in scores.items()]))
+        rest = "the others" if scores.keys() & SEEN.values() else "all"
+        rows = [score_row(rest if name == "all" else name, each) for name, each in scores.items()]
+        show_table(TextTable(SCORE_HEADER, rows))
     if answers.uncorrected:
         say(CORRECTIONS_FLATTER, style="yellow")
     for remark in (*_left_out(answers), *_unanswered(answers)):
@@ -62,6 +64,8 @@ def _unanswered(answers: Answers) -> Iterator[str]:
             f"{scored.accuracy:.1%} are right."
         )
     if answers.familiar is not None:
+        if refused := (~answers.is_answered & ~answers.familiar).sum():
+            yield f"Unanswered, and unlike the training images: {counted(refused, 'image')}."
         strange = answers.is_answered & ~answers.familiar
         if strange.mean() > _MANY_UNFAMILIAR:
             yield (

@@ -133,9 +133,9 @@ def describe_stop(result: Result, recipe: Recipe) -> str:
 def headline(result: Result) -> str:
     """Give a run's held-out scores in one sentence."""
     if not result.out_of_fold:
-        test = f" and {result.test.accuracy:.1%} on test" if result.test else ""
-        gap = f"a gap of {100 * result.gap.accuracy:z.1f} points"
-        return f"{result.dev.accuracy:.1%} on dev{test}, with {gap}."
+        test = f" and {result.test.accuracy:.1%} of test" if result.test else ""
+        gap = f"The gap from train to dev is {100 * result.gap.accuracy:z.1f} points."
+        return f"It is right on {result.dev.accuracy:.1%} of dev{test}. {gap}"
     low, high = result.out_of_fold.accuracy_interval
     test = f", and {result.test.accuracy:.1%} on test" if result.test else ""
     return f"{result.dev.accuracy:.1%} cross-validated ({low:.1%} to {high:.1%}){test}."

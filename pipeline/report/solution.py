@@ -26,8 +26,8 @@ def describe_solution(solution: Solution) -> list[str]:
     if len(solution.learning_curve) > 1:
         half, whole = solution.learning_curve[-2:]
         sentences.append(
-            f"At that lambda and before calibration, {half.train_count:,} training images hold out "
-            f"{half.accuracy:.1%}, and {whole.train_count:,} hold out {whole.accuracy:.1%}."
+            f"At that lambda and before calibration, {half.train_count:,} training images give "
+            f"{half.accuracy:.1%} on new ones, and {whole.train_count:,} give {whole.accuracy:.1%}."
         )
     return sentences
 

@@ -65,8 +65,8 @@ def _failures(result: Result) -> str:
     other = int(mistakes[worst].argmax())
     mostly = "" if mistakes[worst, other] == mistakes[worst].sum() else "most often "
     return (
-        f"Among {checked}, it missed {mistakes[worst].sum():,} of the {sizes[worst]:,} of its "
-        f"weakest class, {names[worst]}, and {mostly}answered {names[other]} instead."
+        f"Among {checked}, its weakest class is {names[worst]}. It got {mistakes[worst].sum():,} "
+        f"of those {sizes[worst]:,} wrong, and {mostly}answered {names[other]} instead."
     )
 
 
@@ -85,5 +85,5 @@ def _next_step(result: Result, recipe: Recipe, width: float) -> str:
     if width > _WIDE:
         return f"Label more images, to narrow that range. {use}"
     if result.review.mistakes:
-        return f"Look at the mistakes below: fitgap review mends any that are the label's. {use}"
+        return f"Look at the mistakes below. If a label is wrong, run fitgap review. {use}"
     return use

@@ -44,7 +44,7 @@ def write_versus_page(folder: Path, found: Versus, collection: Collection) -> No
         (name[:30], 100 * c.change, (100 * c.low, 100 * c.high), _COLOURS.get(c.verdict, GREY))
         for name, c in _rows(found)
     ]
-    figure = interval_figure("Change in accuracy, with 95% intervals", "points", bars)
+    figure = interval_figure("Change in accuracy", "points, with 95% intervals", bars)
     figure.axes[0].axvline(0, color=GREY, linestyle="--")
     write_page(
         folder,
@@ -95,7 +95,7 @@ def _remarks(found: Versus) -> Iterator[str]:
             yield f"Only the {run} run knows {some(classes)}, so the verdict leaves those out."
     if earlier := found.with_earlier_labels:
         yield (
-            "Some labels have been corrected, which favours a run whose advice was followed. With "
+            "Some labels have changed. If a model suggested those changes, they favour it. With "
             f"the earlier labels, the verdict is: {earlier.verdict}."
         )
     for run, count in found.out_of_fold.items():

@@ -86,7 +86,9 @@ class Versus:
     def headline(self) -> str:
         found = self.overall
         opening = f"The new run is {self.verdict}"
-        if self.verdict == "unclear":
+        if self.verdict == "the same":
+            opening = "The two runs are about as accurate"
+        elif self.verdict == "unclear":
             opening = "It is unclear which run is better"
         return (
             f"{opening}: the new one gets {found.new:.1%} and the old one {found.old:.1%}, "

@@ -69,7 +69,10 @@ class Routes:
 
     async def _answers(self, files: list[tuple[str, bytes]]) -> list[dict[str, Any]]:
         if not 0 < len(files) <= MOST_FILES:
-            raise HTTPException(400, f"Send from 1 to {MOST_FILES} files, not {len(files):,}.")
+            hint = "" if files else " With curl, a file's name follows an @."
+            raise HTTPException(
+                400, f"Send from 1 to {MOST_FILES} files, not {len(files):,}.{hint}"
+            )
         return await asyncio.gather(*(self._answer(*file) for file in files))
 
     async def _answer(self, name: str, content: bytes) -> dict[str, Any]:

@@ -8,9 +8,12 @@ from typing import Self
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fitgap.errors import FitgapError
 from fitgap.serving.routes import Routes, as_json
@@ -29,6 +32,18 @@ def listen(host: str, port: int) -> socket.socket:
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms
     return listener
+
+
+def _refusing_in_json(app: ASGIApp, most_bytes: int) -> ASGIApp:
+    """Starlette would refuse a request that declares too great a length in plain text."""
+    error = f"The request is over the server's --max-megabytes, {most_bytes / 2**20:g}."
+
+    async def checked(scope: Scope, receive: Receive, send: Send) -> None:
+        length = Headers(scope=scope).get("content-length", 0) if scope["type"] == "http" else 0
+        answer = JSONResponse({"error": error}, 413) if int(length) > most_bytes else app
+        await answer(scope, receive, send)
+
+    return checked
 
 
 class Server:
@@ -50,12 +65,13 @@ class Server:
         )
         # A web page could otherwise reach it, under a name of its own that leads to this machine.
         names = [host, "localhost"] if self.is_private else ["*"]
-        app = Starlette(
+        app: ASGIApp = Starlette(
             routes=routes.listed(),
             middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=names)],
             exception_handlers={HTTPException: as_json},
             max_body_size=most_bytes,
         )
+        app = _refusing_in_json(app, most_bytes)
         self._server = uvicorn.Server(
             uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=_GRACE)
         )

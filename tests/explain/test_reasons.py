@@ -90,6 +90,8 @@ def test_it_works_after_labels_are_mended_and_without_the_data(home, tmp_path, c
     finally:
         (home / "away").rename(home / "set")
     assert (alone.map, alone.neighbours) == (reason["map"], [])
+    fitgap.explain(home / "cnn", images=np.zeros((8, 8, 3), np.uint8), out=tmp_path / "blank")
+    assert "Unlike the training images" in capsys.readouterr().out
     with pytest.raises(fitgap.FitgapError, match="at most 200"):
         fitgap.explain(home / "cnn", images=[file] * 201)
 

@@ -148,3 +148,15 @@ def test_images_of_a_class_that_the_model_lacks_are_counted(tmp_path, capsys):
     answers = fitgap.predict(run, (images[30:], names[30:]))
     assert (answers.scores["all"].count, answers.unknown_labels) == (10, {"elm": 5})
     assert "5 images of a class that the model lacks: elm" in capsys.readouterr().out
+
+
+def test_single_arrays_of_any_kind_are_read_in_memory(tmp_path, monkeypatch):
+    images, labels = tinted(30)
+    run = fitgap.train((images, labels), model="logistic", epochs=1, out=tmp_path / "run")
+    monkeypatch.setenv("FITGAP_CACHE", str(tmp_path / "cache"))
+    one = images[0]
+    answers = fitgap.predict(run, [one, one / 255, np.moveaxis(one, 2, 0), one * np.nan])
+    assert answers.paths == ["images[0]", "images[1]", "images[2]"]
+    np.testing.assert_allclose(answers.probabilities, answers.probabilities[[0, 0, 0]], atol=1e-6)
+    assert [file.path for file in answers.skipped] == ["images[3]"]
+    assert fitgap.predict(run, one).paths == ["images[0]"] and not [*tmp_path.glob("cache/*.npz")]

@@ -98,7 +98,7 @@ def test_bad_requests_are_refused_with_the_cause_and_do_no_harm(server):
         (upload(server), 400, "not 0"),
         (post(predict, b""), 400, "not an image"),
         (post(predict, b"junk", **{"Content-Type": "multipart/form-data"}), 400, "boundary"),
-        (post(predict, b"x", **{"Content-Length": str(2**21)}), 413, "Large"),
+        (post(predict, b"x", **{"Content-Length": str(2**21)}), 413, "max-megabytes, 1."),
         (post(predict, good, Host="elsewhere.example"), 400, "host"),
         (post(server.url + SERVING, b"{"), 400, "signature_name"),
         (post(server.url + SERVING, serving_request(good, b"?")), 400, "instance 1"),

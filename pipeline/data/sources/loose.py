@@ -11,7 +11,15 @@ import numpy as np
 from PIL import Image
 
 from fitgap.data.source import Entry, PixelRange, Raw, Skipped, Source, left_out_notes, printable
-from fitgap.data.sources import COLUMN_OPTIONS, arrays, is_set, is_tree, open_source, table_source
+from fitgap.data.sources import (
+    COLUMN_OPTIONS,
+    array_values,
+    arrays,
+    is_set,
+    is_tree,
+    open_source,
+    table_source,
+)
 from fitgap.errors import FitgapError, some
 from fitgap.settings import DataSettings
 
@@ -38,7 +46,7 @@ def open_loose(
         if are_sets:
             sources += [_open_set(str(x), trained_on, trained_range, resources) for _, x in stretch]
         else:
-            sources.append(_single_images(dict(stretch)))
+            sources.append(_single_images(dict(stretch), trained_on, trained_range))
     return sources
 
 
@@ -48,14 +56,33 @@ def nothing_readable(skipped: Sequence[Skipped]) -> FitgapError:
     return FitgapError(f"No image could be read: {reasons or 'none was given'}.")
 
 
-def _single_images(images: dict[int, Loose]) -> Source:
+def _single_images(
+    images: dict[int, Loose], trained_on: DataSettings, trained_range: PixelRange | None
+) -> Source:
     """One that is in memory is named by its place in the list."""
-    raws: list[Raw] = [Path(x).expanduser() if isinstance(x, str) else x for x in images.values()]
+
+    def raw(image: Loose) -> Raw:
+        if isinstance(image, np.ndarray):
+            return _in_bytes(image, trained_on, trained_range)
+        return Path(image).expanduser() if isinstance(image, str) else image
+
+    raws = [*map(raw, images.values())]
     entries = [
-        Entry(printable(raw) if isinstance(raw, Path) else f"images[{place}]", "", "")
-        for place, raw in zip(images, raws, strict=True)
+        Entry(printable(each) if isinstance(each, Path) else f"images[{place}]", "", "")
+        for place, each in zip(images, raws, strict=True)
     ]
     return Source("", entries, lambda positions: [raws[at] for at in positions])
+
+
+def _in_bytes(image: np.ndarray, trained_on: DataSettings, trained_range: PixelRange | None) -> Raw:
+    """Read one array as a file of arrays would be read."""
+    stack, is_plain = image[None], image.dtype == np.uint8 and image.shape[2:] in ((3,), (4,))
+    try:
+        first = not is_plain and array_values.is_channels_first("it", stack, trained_on.channels)
+        ends = trained_on.pixel_range or array_values.pixel_range({"it": stack}, trained_range)
+    except FitgapError as error:
+        return error
+    return array_values.to_uint8(stack, first, ends)[0]
 
 
 def like_training(name: str, trained_on: DataSettings) -> DataSettings:

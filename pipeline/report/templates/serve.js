@@ -11,9 +11,8 @@ async function answerFor(file) {
   const body = new FormData();
   body.append("file", file);
   const reply = await fetch("predict", { method: "POST", body });
-  if (reply.status === 413) return ["No answer", "The file is too large."];
   const { predictions, error } = await reply.json();
-  if (error) return ["No answer", error];
+  if (error) return ["No answer", error.replace(file.name, "it")];
   const [{ label, confidence, familiar }] = predictions;
   const percent = `${Math.round(100 * confidence)}%`;
   if (familiar) return [label, `${percent} sure`];
@@ -25,6 +24,7 @@ async function show(file) {
   document.getElementById("answers").prepend(figure);
   const picture = element("img", "", figure);
   picture.alt = "";
+  picture.onerror = () => picture.remove(); // a damaged file, or one that browsers cannot show
   const reader = new FileReader();
   reader.onload = () => (picture.src = reader.result);
   if (file.type.startsWith("image/")) reader.readAsDataURL(file);
