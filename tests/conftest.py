@@ -1,4 +1,5 @@
 import os
+import random
 
 import pytest
 from hypothesis import settings
@@ -19,6 +20,12 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):
     os.environ["FITGAP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def same_default_seeds():
+    """Keras draws a seed from Python for any layer that is given none."""
+    random.seed(0)
 
 
 @pytest.fixture

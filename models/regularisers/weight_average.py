@@ -41,7 +41,8 @@ class WeightAverage(keras.layers.Layer):
     def result(self, live: Weights) -> Weights:
         """Return the average up to the latest step, or with a share of 0 the live weights."""
         means = self._caught_up(live)
-        return {name: ops.where(self.share.value > 0, means[name], live[name]) for name in means}
+        is_on = ops.convert_to_tensor(self.share.value) > 0
+        return {n: ops.where(is_on, means[n], ops.convert_to_tensor(live[n])) for n in means}
 
     def _caught_up(self, live: Weights) -> Weights:
         rate = self.is_behind.value / (1 + self.share.value * self.steps.value)

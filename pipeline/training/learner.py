@@ -101,7 +101,8 @@ class Learner(keras.Model):
 
     def snapshot(self) -> Snapshot:
         """Return the network as it stands, without waiting for the device."""
-        return self._snapshot([])
+        weights, sizes = self._snapshot([])
+        return Snapshot({name: weights[name] for name in self.network.state}, sizes)  # JAX sorts
 
     def _take_snapshot(self) -> Snapshot:
         live = self.network.state

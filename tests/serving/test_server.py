@@ -151,5 +151,5 @@ def test_the_page_answers_for_photos_that_are_chosen_or_dropped(server):
         expect(page.locator("#answers")).not_to_contain_text("…")
         headlines = page.locator("figcaption > b").all_inner_texts()
         assert headlines == ["b", "No answer", "None of these", "<i>a</i>"]
-        assert "Cannot read notes.txt" in page.inner_text("#answers")
+        assert "not an image" in page.inner_text("#answers")
         assert page.locator("img").first.evaluate("i => i.decode().then(() => i.naturalWidth)") == 8
