@@ -74,8 +74,10 @@ def augmentation(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def study(options: argparse.Namespace, scratch: Path) -> None:
-    contenders = {"compare.py": "ours.study", "stock loop": "stock.study"}
-    contest("the default study, one repeat", contenders, {"repeats": 1}, options.rounds)
+    """The stock loop trains one of the five folds, which are equal work."""
+    ours, seconds = turn("ours.study", {"repeats": 1})
+    stock, _ = turn("stock.study", {"repeats": 1, "folds": 1})
+    print(f"\nthe default study, one repeat: {seconds:.0f} s, {ours / stock:.1f}x the stock loop")
 
 
 def prediction(options: argparse.Namespace, scratch: Path) -> None:
@@ -102,8 +104,6 @@ def commands(options: argparse.Namespace, scratch: Path) -> None:
         ("predict.py of one photo", "predict", run, run / "figures" / "loss.png"),
         ("audit.py of the photos", "audit", "--data", options.photos, "--out", scratch / "audit"),
         ("the same, cached", "audit", "--data", options.photos, "--out", scratch / "again"),
-        ("compare.py --model logistic", "compare", "--model", "logistic", "--out", scratch / "few"),
-        ("tune.py --trials 4", "tune", "--trials", 4, "--out", scratch / "tune"),
     ):
         if arguments[0] == "export" and (run / "saved_model").exists():
             (run / "saved_model").rename(scratch / "first export")
