@@ -162,9 +162,9 @@ def test_in_a_study_a_backbone_and_a_network_from_scratch_each_get_their_own_siz
         picture(seed, (240, 240)).save(tmp_path / "photos" / path)
     shapes, extract, run = {}, extraction.extract_features, Training.run
 
-    def extracting(backbone, images, *more):
+    def extracting(backbone, images, *more, **named):
         shapes["backbone"] = images.shape[1:3]
-        return extract(backbone, images, *more)
+        return extract(backbone, images, *more, **named)
 
     def running(training, fitter, labels):
         fit = fitter.fit(training.recipe, training.fold.train[1], training.fold.scored, 0)
