@@ -20,7 +20,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 HERE = Path(__file__).parent
-CHANGED = 50
+CHANGED, PEER_SECONDS = 50, 720
 # Runs the command, and notes how long the backbone's own batches took, with its loading.
 TIMED_TUNE = """
 import numpy, sys, time
@@ -69,10 +69,11 @@ def pets(data: Path, folder: Path) -> None:
 SETS = {"course": course, "cifar": cifar, "pets": pets}
 
 
-def timed(*command: object) -> tuple[float, float]:
+def timed(*command: object, limit: float | None = None) -> tuple[float, float]:
     """Return the number that a process prints last, and the seconds that it took."""
     began = time.perf_counter()
-    done = subprocess.run([*map(str, command)], check=True, stdout=subprocess.PIPE, text=True)
+    words = [*map(str, command)]
+    done = subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True, timeout=limit)
     return float(done.stdout.split()[-1]), time.perf_counter() - began
 
 
@@ -83,6 +84,15 @@ def tune(title: str, folder: Path, out: Path) -> None:
         f"{result['dev']['accuracy']:.1%} out of fold, {result['test']['accuracy']:.1%} on test"
     )
     print(f"{title}: {scores}, {seconds:.0f} s, of which the backbone {backbone:.0f}", flush=True)
+
+
+def fastai(python: str, folder: Path) -> None:
+    script = HERE / "contenders/fastai_resnet.py"
+    try:
+        accuracy, seconds = timed(python, script, folder, limit=PEER_SECONDS)
+        print(f"  fastai: {accuracy:.1%} on test, {seconds:.0f} s", flush=True)
+    except subprocess.TimeoutExpired:
+        print(f"  fastai: unfinished after {PEER_SECONDS} s", flush=True)
 
 
 def add_and_relabel(folder: Path) -> None:
@@ -107,10 +117,7 @@ def main() -> None:
             SETS[name](options.data, folder := home / name)
             tune(name, folder, home / f"{name}-run")
             if options.peer:
-                accuracy, seconds = timed(
-                    options.peer, HERE / "contenders/fastai_resnet.py", folder
-                )
-                print(f"  fastai: {accuracy:.1%} on test, {seconds:.0f} s", flush=True)
+                fastai(options.peer, folder)
             add_and_relabel(folder)
             tune(f"  after adding and relabelling {CHANGED}", folder, home / f"{name}-again")
 

@@ -1,8 +1,10 @@
 import os
 import random
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 from fitgap.framework import quiet_imports
 
@@ -10,7 +12,7 @@ from fitgap.framework import quiet_imports
 for library in ("TF_NUM_INTRAOP", "TF_NUM_INTEROP", "OMP_NUM", "OPENBLAS_NUM"):
     os.environ.setdefault(f"{library}_THREADS", "1")
 with quiet_imports():  # as the commands load it
-    import keras  # noqa: F401
+    import keras
 os.environ["COLUMNS"] = "120"
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -37,3 +39,21 @@ def imitate():
 
     yield detect_as
     detect_hardware.cache_clear()
+
+
+@pytest.fixture(scope="module")
+def blank_charts():
+    """For tests that look at no chart. Drawing them takes a third of a small job's time."""
+    blank = Image.new("L", (1, 1))
+    with patch("matplotlib.figure.Figure.savefig", lambda _, path, **__: blank.save(path)):
+        yield
+
+
+@pytest.fixture(scope="module")
+def no_saved_model():
+    """For tests that use no SavedModel, which takes another third."""
+    if keras.backend.backend() != "tensorflow":
+        yield
+        return
+    with patch("fitgap.jobs.exporting.export_run"):
+        yield

@@ -14,6 +14,8 @@ from fitgap.jobs.saved_run import SavedRun
 from fitgap.scripts import explain
 from support import tiny_backbone
 
+pytestmark = pytest.mark.usefixtures("blank_charts", "no_saved_model")
+
 SIDE, CUE = 16, 4
 
 

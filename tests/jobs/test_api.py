@@ -10,7 +10,7 @@ from fitgap.settings import CompareSettings
 from fitgap.settings.options import from_python
 from support import tinted
 
-pytestmark = pytest.mark.both_backends
+pytestmark = [pytest.mark.both_backends, pytest.mark.usefixtures("blank_charts", "no_saved_model")]
 
 IMAGES, NUMBERS = tinted(90, classes=3, tint=90)
 LABELS = np.array(["red", "green", "blue"], object)[NUMBERS]

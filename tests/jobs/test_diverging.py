@@ -5,6 +5,8 @@ from fitgap.errors import DivergedError
 from fitgap.study.training import Training
 from support import tinted
 
+pytestmark = pytest.mark.usefixtures("blank_charts", "no_saved_model")
+
 DATA = tinted(40, tint=60)
 STUDY = {"model": "mlp", "widths": 16, "epochs": 2, "folds": 2, "repeats": 1, "workers": 1}
 WILD = "wild: --learning-rate 1e30"

@@ -6,6 +6,8 @@ import fitgap
 from fitgap.training.tensorboard import TensorBoardLog
 from support import tinted
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
+
 
 @pytest.fixture
 def interrupt(monkeypatch, tmp_path):

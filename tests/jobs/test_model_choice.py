@@ -12,6 +12,8 @@ from fitgap.settings.options import as_options
 from fitgap.settings.presets import is_solvable
 from fitgap.study.space import usual_values
 
+pytestmark = pytest.mark.usefixtures("blank_charts", "no_saved_model")
+
 
 class Settled(Exception):
     pass

@@ -13,7 +13,7 @@ from fitgap.models.stock import stock_model
 from fitgap.settings import Recipe
 from support import strengths_for, tinted
 
-pytestmark = pytest.mark.both_backends
+pytestmark = [pytest.mark.both_backends, pytest.mark.usefixtures("blank_charts")]
 
 IMAGES, LABELS = tinted(40, tint=90)
 QUICK = {"epochs": 1, "augment": "none"}

@@ -6,6 +6,8 @@ import pytest
 import fitgap
 from support import write_pictures
 
+pytestmark = pytest.mark.usefixtures("blank_charts", "no_saved_model")
+
 QUICK = {"model": "logistic", "reg": "l2", "augment": "none", "epochs": 1, "size": 8}
 
 

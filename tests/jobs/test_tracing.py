@@ -11,6 +11,8 @@ import fitgap
 from fitgap.training import extraction
 from support import tinted, tiny_backbone
 
+pytestmark = pytest.mark.usefixtures("blank_charts", "no_saved_model")
+
 tf = pytest.importorskip("tensorflow")
 
 SMALL = {"widths": (2, 4), "batch_size": 8}

@@ -10,6 +10,8 @@ from fitgap.scoring.versus import paired_change
 from fitgap.scripts import versus
 from support import picture, tiny_backbone
 
+pytestmark = pytest.mark.usefixtures("no_saved_model")
+
 QUICK = {"model": "logistic", "augment": "none", "size": 16, "early_stop": False}
 GOOD, POOR = {"epochs": 25, "learning_rate": 0.003}, {"epochs": 1, "learning_rate": 1e-7}
 NAMES = ("red", "green", "blue")

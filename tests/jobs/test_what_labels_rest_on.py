@@ -9,6 +9,8 @@ import pytest
 import fitgap
 from support import needs_tensorflow, picture
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
+
 QUICK = {"model": "logistic", "epochs": 20, "learning_rate": 0.01}
 
 

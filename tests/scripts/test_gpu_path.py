@@ -15,7 +15,7 @@ from fitgap.training.device.resident import DeviceImages
 from fitgap.training.trainer import Trainer
 from support import REAL_DATA, ROOT, needs_real_data, needs_tensorflow, tinted
 
-pytestmark = pytest.mark.both_backends
+pytestmark = [pytest.mark.both_backends, pytest.mark.usefixtures("blank_charts")]
 
 EACH_CARD = pytest.mark.parametrize(
     ("card", "precision"), [("Tesla T4", "float16"), ("A100", "bfloat16")]

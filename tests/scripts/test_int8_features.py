@@ -11,6 +11,8 @@ from fitgap.training import extraction
 from fitgap.training.device import hardware
 from support import tinted, tiny_backbone
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
+
 litert = pytest.importorskip("fitgap.training.device.litert")
 
 IMAGES, LABELS = tinted(120, side=12, tint=25)

@@ -11,7 +11,7 @@ import fitgap
 from fitgap.scripts import predict
 from support import REAL_DATA, needs_real_data, needs_tensorflow, tinted
 
-pytestmark = pytest.mark.both_backends
+pytestmark = [pytest.mark.both_backends, pytest.mark.usefixtures("blank_charts")]
 
 
 @pytest.fixture(scope="module")

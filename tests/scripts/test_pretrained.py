@@ -15,6 +15,8 @@ from fitgap.study.training import Training
 from fitgap.training import extraction, features
 from support import picture, python, script, tinted, tiny_backbone, trainer_for
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
+
 pytest.importorskip("keras_hub")
 
 IMAGES, LABELS = tinted(60, side=12)

@@ -16,6 +16,8 @@ import pytest
 from fitgap.scripts import compare
 from support import ROOT, script, tinted
 
+pytestmark = pytest.mark.usefixtures("blank_charts", "no_saved_model")
+
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # which makes Ray bind to loopback
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ.update(RAY_worker_niceness="0")  # or the tests that run beside these starve them

@@ -12,6 +12,8 @@ import pytest
 from fitgap.scripts import train, tune
 from support import ROOT, script, tinted
 
+pytestmark = pytest.mark.usefixtures("no_saved_model")
+
 IMAGES, LABELS = tinted(120, tint=25)
 SEARCH = "--model mlp --widths 32 --augment none --epochs 30 --folds 3"
 

@@ -15,6 +15,8 @@ from fitgap.errors import FitgapError
 from fitgap.scripts import export
 from support import ROOT, picture, python, tinted, tiny_backbone
 
+pytestmark = pytest.mark.usefixtures("blank_charts", "no_saved_model")
+
 onnx = pytest.importorskip("fitgap.serving.formats.onnx")
 litert = pytest.importorskip("fitgap.serving.formats.litert")
 

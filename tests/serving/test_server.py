@@ -18,7 +18,7 @@ import fitgap
 from fitgap.serving.batcher import Batcher
 from support import needs_tensorflow, tinted
 
-pytestmark = pytest.mark.both_backends
+pytestmark = [pytest.mark.both_backends, pytest.mark.usefixtures("blank_charts")]
 
 IMAGES, LABELS = tinted(90, classes=3, tint=60)
 CLASSES = np.array(["<i>a</i>", "b", "c"])

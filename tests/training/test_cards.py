@@ -11,7 +11,7 @@ from fitgap.training.device import cards
 from fitgap.training.device.hardware import detect_hardware
 from support import ROOT, tinted
 
-pytestmark = pytest.mark.both_backends
+pytestmark = [pytest.mark.both_backends, pytest.mark.usefixtures("blank_charts", "no_saved_model")]
 
 
 @pytest.fixture
