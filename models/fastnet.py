@@ -34,7 +34,14 @@ class Fastnet(Architecture):
 
     name = "fastnet"
     defaults = Defaults(
-        0.1, (32, 32, 64, 128, 256), "muon", "linear", l2_lambda=0.1, l1_lambda=0.0002
+        0.1,
+        (32, 32, 64, 128, 256),
+        "muon",
+        "linear",
+        epochs=20,
+        steps=750,
+        l2_lambda=0.1,
+        l1_lambda=0.0002,
     )
     is_heavy = has_filters = takes_any_size = True
     larger = ("wider --widths", "--model pretrained")

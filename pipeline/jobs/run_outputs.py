@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fitgap.data.collection import Collection
+from fitgap.data.feed import Batching
 from fitgap.data.seen import save_seen
 from fitgap.data.splits import Splits
 from fitgap.files import replacing, write_json
@@ -96,7 +97,8 @@ class Outputs:
         """Fill in the HParams table. The test score is left out, as that table is for choosing."""
         settings = self.settings
         values = {field.name: getattr(settings, field.name) for field in fields(Recipe)}
-        chosen = plan.plan_optimisation(settings)
+        steps = Batching.even(result.train.count, settings.batch_size).steps
+        chosen = plan.plan_optimisation(settings, result.epoch_limit * steps)
         values |= {n: getattr(chosen, n) for n in ("optimizer", "learning_rate", "schedule")}
         values["seed"] = settings.seed
         log.add_outcome(

@@ -5,9 +5,9 @@ from pathlib import Path
 from fitgap.data.collection import Collection
 from fitgap.data.splits import Splits
 from fitgap.framework import quiet_imports
-from fitgap.jobs.earlier import check_run_can_carry_on
+from fitgap.jobs.earlier import check_run_can_carry_on, with_earlier_fastnet
 from fitgap.jobs.folder import CHECKPOINT, claim_folder, dated, is_finished
-from fitgap.jobs.networks import checked_architecture
+from fitgap.jobs.networks import checked_architecture, problem_of
 from fitgap.jobs.preparation import check_finished_job, prepare_data
 from fitgap.jobs.saved_run import SavedRun
 from fitgap.jobs.saved_settings import as_begun
@@ -39,10 +39,12 @@ def finish_run(
     calibrate: bool = False,
 ) -> SavedRun:
     """Do whatever is left of the run in `folder`."""
-    # Whatever can be wrong with the input is found before the seconds that Keras takes to load.
-    architecture = checked_architecture(settings, collection)
     if (folder / CHECKPOINT).exists():
         check_run_can_carry_on(folder, settings)
+        shape = problem_of(collection).image_shape
+        settings = with_earlier_fastnet(folder, settings, shape, len(splits.train))
+    # Whatever can be wrong with the input is found before the seconds that Keras takes to load.
+    architecture = checked_architecture(settings, collection)
     with quiet_imports():
         from fitgap.jobs.single_run import run
     run(settings, architecture, collection, splits, folder, calibrate)

@@ -97,7 +97,8 @@ class Learner(keras.Model):
         # One by one, because under loss scaling `set_weights` skips the inner optimiser.
         for variable, value in zip(self.optimizer.variables, self._fresh_optimizer, strict=True):
             variable.assign(value)
-        self.regularised.tune(strengths, plan_optimisation(recipe).learning_rate, annealed_steps)
+        rate = plan_optimisation(recipe, annealed_steps).learning_rate
+        self.regularised.tune(strengths, rate, annealed_steps)
 
     def snapshot(self) -> Snapshot:
         """Return the network as it stands, without waiting for the device."""

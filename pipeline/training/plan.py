@@ -64,13 +64,20 @@ def check_regularisers_act(recipe: Recipe, architecture: Architecture) -> None:
         raise FitgapError(f"{min(mixing)} mixes the images of a batch: give a larger --batch-size.")
 
 
-def plan_optimisation(recipe: Recipe) -> Defaults:
-    """Return the family's defaults, with the optimiser, rate and schedule that the user chose."""
+def plan_optimisation(recipe: Recipe, steps: int = 0) -> Defaults:
+    """Return the family's defaults, with the optimiser, rate and schedule that the user chose.
+
+    Args:
+        steps: the length of the run. In a long one, Muon's default turns the filters more gently.
+    """
     usual = family_of(recipe).defaults
     optimizer, rate = recipe.optimizer or usual.optimizer, usual.learning_rate
     if (optimizer == "muon") != (usual.optimizer == "muon"):
         rate = _MUON_RATE if optimizer == "muon" else _OTHER_RATE
-    rate, schedule = recipe.learning_rate or rate, recipe.schedule or usual.schedule
+    schedule = recipe.schedule or usual.schedule
+    if optimizer == "muon" and schedule == "linear" and steps > usual.steps:
+        rate *= math.sqrt(usual.steps / steps)
+    rate = recipe.learning_rate or rate
     return replace(usual, optimizer=optimizer, learning_rate=rate, schedule=schedule)
 
 

@@ -14,9 +14,10 @@ import pytest
 import fitgap
 from fitgap.jobs import preparation
 from fitgap.jobs.dispatch import run_job
+from fitgap.jobs.earlier import with_earlier_fastnet
 from fitgap.jobs.saved_settings import load_settings
 from fitgap.scripts import compare, train, tune
-from fitgap.settings import CompareSettings
+from fitgap.settings import CompareSettings, TrainSettings
 from fitgap.training.device.hardware import detect_hardware
 
 OLDEST, RELEASE_0_2 = "format-1", "release-0.2.0"
@@ -102,6 +103,12 @@ def test_an_interrupted_run_ends_as_the_whole_one(enter):
     ours, whole = read("interrupted/result.json"), read("run/result.json")
     assert ours["history"][:2] == whole["history"][:2]
     assert ours["test"]["loss"] == pytest.approx(whole["test"]["loss"], abs=1e-3)
+
+
+def test_an_interrupted_fastnet_run_keeps_the_defaults_that_it_began_with(enter):
+    enter(RELEASE_0_2)
+    kept = with_earlier_fastnet(Path("interrupted"), TrainSettings(model="fastnet"), (32, 32), 320)
+    assert (kept.widths, kept.epochs, kept.learning_rate) == ((64, 128, 256), 60, 0.1)
 
 
 def test_the_command_that_began_a_job_still_finds_it_though_the_defaults_have_changed(enter):

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from fitgap.models.muon import orthogonalised
 from fitgap.models.stock import stock_model
 from fitgap.settings import Recipe
+from fitgap.training.plan import plan_optimisation
 from support import PLAIN, picture, scored, tinted, trainer_for
 
 pytestmark = pytest.mark.both_backends
@@ -98,3 +99,10 @@ def test_fastnet_whitens_learns_and_scores_a_tiny_set_as_it_trained():
     rectified = np.array(keras.Model(model.input, model.get_layer("whiten").output)(images))
     whitened = (rectified[..., :12] - rectified[..., 12:]).reshape(-1, 12)
     np.testing.assert_allclose(np.cov(whitened, rowvar=False), np.eye(12), atol=0.15)
+
+
+def test_muons_default_rate_falls_in_a_long_run_and_a_given_one_stands():
+    fastnet = Recipe(model="fastnet")
+    rates = [plan_optimisation(fastnet, steps).learning_rate for steps in (100, 750, 3000)]
+    assert rates == pytest.approx([0.1, 0.1, 0.05])
+    assert plan_optimisation(replace(fastnet, learning_rate=0.2), 3000).learning_rate == 0.2
