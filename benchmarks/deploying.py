@@ -44,7 +44,7 @@ TRIALS = {
     "cifar10_small.npz": (
         (0, 1, 2, 3, 4, 5, 7, 8),
         {
-            "the pets": ("pets.zip", (0, 1)),
+            "the pets, whose classes it knows": ("pets.zip", (0, 1)),
             "frogs, left out": ("cifar10_small.npz", (6,)),
             "trucks, left out": ("cifar10_small.npz", (9,)),
         },
