@@ -19,7 +19,6 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
 from fitgap.data.collection import Collection, load_collection
 from fitgap.data.relatives.shots import find_shots
-from fitgap.jobs.int8_features import BACKBONE
 from fitgap.jobs.networks import plain_features
 from fitgap.models.hub import full_name
 from fitgap.scoring.intervals import accuracy_interval, cross_validated_interval
@@ -99,7 +98,6 @@ def main() -> None:
     for name in options.sets:
         data = load_collection(DataSettings(data=str(options.data / name)), usual_side=224)
         images = np.flatnonzero(np.array(data.given_splits) == "train")[:IMAGES]
-        data = replace(data, in_int8={BACKBONE: images})
         found = plain_features(data, full_name(options.backbone), images)
         features = np.zeros((len(data.labels), found.shape[1]), np.float32)
         features[images], data = found, data.with_relatives(find_shots(found, images))
