@@ -58,7 +58,9 @@ def two_heads(data: Collection, features: np.ndarray, pool: np.ndarray, rest: np
     began, heads = time.perf_counter(), FoldHeads(features, labels, len(data.classes), folds)
     ridge = np.mean(heads.logits(heads.choose())[rest].argmax(axis=1) == labels[rest])
     between, rival = time.perf_counter(), LogisticRegressionCV(scoring="neg_log_loss", max_iter=300)
-    theirs = rival.fit(features[pool], labels[pool]).score(features[rest], labels[rest])
+    theirs = np.mean(
+        rival.fit(features[pool], labels[pool]).predict(features[rest]) == labels[rest]
+    )
     return [ridge, between - began, theirs, time.perf_counter() - between]
 
 

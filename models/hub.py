@@ -75,7 +75,8 @@ def locate(name: str) -> Path:
         if not _missing(folder):
             return folder
     try:
-        folder = Path(hub.snapshot_download(repository, **wanted))
+        # On one connection: opening another overflows if HF_HUB_ETAG_TIMEOUT is very long.
+        folder = Path(hub.snapshot_download(repository, max_workers=1, **wanted))
     except Exception as error:  # the hub and its HTTP client raise many kinds
         raise ModelError(_why_it_was_not_downloaded(name, error)) from error
     if missing := _missing(folder):  # offline, the hub's client returns whatever it has
