@@ -31,7 +31,10 @@ except hub.ModelError as error:
 
 
 class Hub(BaseHTTPRequestHandler):
+    protocol_version, clients = "HTTP/1.1", set()
+
     def do_GET(self):
+        self.clients.add(self.client_address)
         path = self.path.partition("?")[0]
         commit = next((part for part in path.split("/") if len(part) == 40), LATEST)
         status, headers = 200, {"X-Repo-Commit": commit}
@@ -90,6 +93,11 @@ def test_named_backbones_are_pinned_and_any_other_can_be():
     assert PINNED.keys() == set(BACKBONES.values())
     assert python(LOCATE, "someone/other").startswith(LATEST)
     assert python(LOCATE, f"{NAME}@{'a' * 40}").startswith("a" * 40)
+
+
+def test_a_download_takes_one_connection():
+    Hub.clients.clear()
+    assert python(LOCATE, NAME).split() == [PINNED[NAME], *sorted(FILES)] and len(Hub.clients) == 1
 
 
 def test_a_gated_model_says_how_to_get_access():
