@@ -28,8 +28,8 @@ PLAIN = (
     "--duplicates exact"
 )
 SHORT = {
-    "cifar": f"{PLAIN} --widths 16,32,64 --epochs 3",
-    "pets": f"{PLAIN} --widths 16,16,32,64 --epochs 6",
+    "cifar": f"{PLAIN} --widths 16,32,64 --epochs 2",
+    "pets": f"{PLAIN} --widths 16,16,32,64 --epochs 3",
 }
 
 
