@@ -2,8 +2,7 @@
 
     python benchmarks/time_to_accuracy.py DATA [cifar | pets] [--peer PYTHON]
 
-Times are for whole processes, from an empty cache. `--peer` is a Python that has PyTorch. The
-lengths of the short runs were chosen on dev.
+Times are for whole processes, from an empty cache. `--peer` is a Python that has PyTorch.
 """
 
 import argparse
